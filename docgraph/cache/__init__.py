@@ -1,0 +1,1 @@
+"""Keys and the store of cached steps."""

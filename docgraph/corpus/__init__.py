@@ -1,0 +1,1 @@
+"""Readers, benchmarks, splits and words."""

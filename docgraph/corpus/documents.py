@@ -1,0 +1,49 @@
+"""Where documents come from, and the documents as they were read."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Part = Literal["train", "validation", "test"]
+
+
+@dataclass(frozen=True)
+class DataSource:
+    """A benchmark's name, `demo` or a path, with the options that say how to read a table."""
+
+    data: str
+    text_columns: tuple[str, ...] = ()
+    label_column: str | None = None
+    split_column: str | None = None
+    id_column: str | None = None
+    test_data: str | None = None
+    label_separator: str | None = None
+    encoding: str | None = None
+
+
+@dataclass(frozen=True)
+class Documents:
+    """Parallel lists with one item for each row of the source, in its order."""
+
+    name: str
+    ids: list[str]
+    texts: list[str]
+    labels: list[tuple[str, ...]]
+    """Empty for an unlabelled row. More than one only where `multi_label` is set."""
+    parts: list[Part | None]
+    """The split that the source gives, or None where it leaves the choice to docgraph."""
+    multi_label: bool = False
+    text_columns: tuple[str, ...] = ()
+    """The table's columns that were joined into `texts`, so that prediction can find them again."""
+    notes: list[str] = field(default_factory=list)
+    """What the user should be told about how the source was read."""
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What is known about a data set without reading it."""
+
+    name: str
+    defaults: dict[str, Any] = field(default_factory=dict)
+    """Dotted settings that belong to the data set's definition."""
+    size: tuple[int, int, int] | None = None
+    """Documents, words in all of them, and classes, where they are published."""

@@ -1,0 +1,1 @@
+"""PPMI, TF-IDF and similarity edges, and the graph that they make."""

@@ -1,0 +1,1 @@
+"""Spaces, planning and running. The only importer of Ray and Optuna."""

@@ -1,0 +1,1 @@
+"""Fine-tuning, the one trainer, and metrics."""

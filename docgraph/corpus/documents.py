@@ -1,9 +1,19 @@
 """Where documents come from, and the documents as they were read."""
 
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Part = Literal["train", "validation", "test"]
+
+MAX_DOCUMENTS = 2_000_000
+
+_PART_NAMES: dict[str, Part] = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("validation", "valid", "val", "dev"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
 
 
 @dataclass(frozen=True)
@@ -47,3 +57,20 @@ class Outline:
     """Dotted settings that belong to the data set's definition."""
     size: tuple[int, int, int] | None = None
     """Documents, words in all of them, and classes, where they are published."""
+
+
+def join_text(values: Iterable[str]) -> str:
+    """Make one text of a row's text columns, the same in training and in prediction."""
+    lines = (value.replace("\r\n", "\n").replace("\r", "\n").strip() for value in values)
+    return "\n".join(filter(None, lines))
+
+
+def part_named(name: str) -> Part | None:
+    """The part that a name such as `Training`, `dev` or `20news-bydate-test` ends with."""
+    return _PART_NAMES.get(re.split(r"[-_ ]", name.strip().lower())[-1])
+
+
+def some_of(items: Sequence[object], limit: int = 5) -> str:
+    """List the first few items for a message: `'a', 'b' and 7 more`."""
+    shown = ", ".join(repr(item)[:60] for item in items[:limit])
+    return f"{shown} and {len(items) - limit:,} more" if len(items) > limit else shown

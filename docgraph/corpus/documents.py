@@ -3,7 +3,10 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, Literal
+
+from docgraph.errors import UserError
 
 Part = Literal["train", "validation", "test"]
 
@@ -61,8 +64,8 @@ class Outline:
 
 def join_text(values: Iterable[str]) -> str:
     """Make one text of a row's text columns, the same in training and in prediction."""
-    lines = (value.replace("\r\n", "\n").replace("\r", "\n").strip() for value in values)
-    return "\n".join(filter(None, lines))
+    text = "\n".join(filter(None, map(str.strip, values)))
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\N{NO-BREAK SPACE}", " ")
 
 
 def part_named(name: str) -> Part | None:
@@ -74,3 +77,15 @@ def some_of(items: Sequence[object], limit: int = 5) -> str:
     """List the first few items for a message: `'a', 'b' and 7 more`."""
     shown = ", ".join(repr(item)[:60] for item in items[:limit])
     return f"{shown} and {len(items) - limit:,} more" if len(items) > limit else shown
+
+
+def has_more_than(items: Iterable[object], limit: int) -> bool:
+    """Count no further than needed, and keep nothing."""
+    return any(True for _ in islice(items, limit, limit + 1))
+
+
+def too_many_documents(where: object) -> UserError:
+    return UserError(
+        f"{where} has more than {MAX_DOCUMENTS:,} documents, the most that docgraph trains on; "
+        "train on a sample, and label the rest with `docgraph predict`"
+    )

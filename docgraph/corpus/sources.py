@@ -1,12 +1,23 @@
-"""From what `--data` names to documents."""
+"""From what `--data` names to documents, and from a file to the texts to label."""
 
+import os
 import re
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache as once
+from itertools import islice
 from pathlib import Path
 
-from docgraph.corpus import demo, textgcn
+from docgraph.corpus import demo, folders, textgcn
 from docgraph.corpus.benchmarks import BENCHMARKS
-from docgraph.corpus.documents import DataSource, Documents, Outline
+from docgraph.corpus.columns import expected_names, fold
+from docgraph.corpus.combining import combine
+from docgraph.corpus.decoding import Notify, TextFile
+from docgraph.corpus.documents import DataSource, Documents, Outline, Part, join_text, some_of
+from docgraph.corpus.labels import unify_labels
+from docgraph.corpus.table_documents import read_table, stream_table
 from docgraph.errors import UserError, one_of
 
 _GENERIC_NAMES = {"data", "dataset", "corpus", "train", "training", "test", "dev", "val", "validation"}
@@ -20,11 +31,9 @@ def outline(source: DataSource) -> Outline:
         if source.test_data:
             raise UserError(f"--test-data can't be used with {name}; give it only with your own data")
         return BENCHMARKS[name].outline() if name in BENCHMARKS else Outline(name)
-    path = Path(source.data).expanduser()
-    if not source.data or not path.exists():
-        raise UserError(
-            f"--data {source.data!r} doesn't exist; give a file, a folder, {one_of([*BENCHMARKS, demo.NAME])}"
-        )
+    path = _existing(source.data, f"give --data a file, a folder, {one_of([*BENCHMARKS, demo.NAME])}")
+    if source.test_data and _existing(source.test_data, "give --test-data a file or a folder").samefile(path):
+        raise UserError(f"--data and --test-data are both {path}; leave out --test-data to have it split")
     return Outline(_name_of(path))
 
 
@@ -35,16 +44,112 @@ def read_documents(source: DataSource, cache: Path) -> Documents:
         return benchmark.read(cache)
     if source.data.lower() == demo.NAME:
         return demo.read_demo()
-    path = Path(source.data).expanduser()
-    if index := textgcn.find_index(path):
-        return textgcn.read_layout(name, index, source.encoding or "utf-8")
-    raise UserError(f"{path} isn't in TextGCN's layout")
+    notes: list[str] = []
+    with _explaining_os_errors(source.data):
+        documents = unify_labels(combine(name, _read_pieces(source, notes.append)))
+    return replace(documents, notes=list(dict.fromkeys(notes + documents.notes + _describe_gaps(documents))))
+
+
+def stream_texts(
+    source: DataSource,
+    trained_columns: tuple[str, ...] = (),
+    batch_size: int = 2048,
+    notify: Notify = lambda note: None,
+) -> Iterator[tuple[list[str], list[str]]]:
+    """Batches of ids and texts, one for each row of a table, line of a .txt file or file of a folder.
+
+    A wrong path or column is refused at the call, before the caller opens its output.
+    `notify` is given each note for the user once.
+    """
+    path = _existing(source.data, "give a table, a .txt file or a folder of text files")
+    notify = once(notify)
+    with _explaining_os_errors(path):
+        if path.is_dir():
+            rows = folders.stream_folder(path, source.encoding, notify)
+        elif lines := _plain_lines(path, source, trained_columns, notify):
+            rows = ((str(number), join_text([line])) for number, line in enumerate(lines, 1))
+        else:
+            rows = stream_table(path, source, trained_columns, notify)
+    return _batches(path, rows, batch_size)
+
+
+def _existing(given: str, remedy: str) -> Path:
+    path = Path(given).expanduser()
+    with _explaining_os_errors(path):
+        if not given or not path.exists():
+            raise UserError(f"{given!r} doesn't exist; {remedy}")
+    return path
+
+
+@contextmanager
+def _explaining_os_errors(path: Path | str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(
+            f"can't read {error.filename or path} ({error.strerror or error}); "
+            "check that it is complete and that you may read it"
+        ) from error
 
 
 def _name_of(path: Path) -> str:
     """A name that is safe for a folder and a registered model."""
-    path = path.resolve()
+    path = Path(os.path.normpath(path.absolute()))  # A link keeps its own name.
     own = path.name if path.is_dir() else path.stem
     candidates = [own, *(parent.name for parent in path.parents[:2])]
     name = next((name for name in candidates if name and name.lower() not in _GENERIC_NAMES), own)
-    return re.sub(r"\W+", "-", unicodedata.normalize("NFKC", name).lower()).strip("-")[:60] or "data"
+    return re.sub(r"\W+", "-", unicodedata.normalize("NFKC", name).lower())[:60].strip("-") or "data"
+
+
+def _read_pieces(source: DataSource, notify: Notify) -> list[tuple[Documents, Part | None]]:
+    path = Path(source.data).expanduser()
+    places = folders.parts_in(path, notify) if path.is_dir() and not textgcn.find_index(path) else []
+    places = places or [(path, "train" if source.test_data else None)]
+    if source.test_data:
+        places.append((Path(source.test_data).expanduser(), "test"))
+    (first_path, first_part), *others = places
+    first = _read_path(first_path, source)
+    unsplit = replace(source, split_column=None)
+    return [
+        (first, first_part),
+        *((_read_path(place, unsplit, first.text_columns), part) for place, part in others),
+    ]
+
+
+def _read_path(path: Path, source: DataSource, trained_columns: tuple[str, ...] = ()) -> Documents:
+    if index := textgcn.find_index(path):
+        return textgcn.read_layout(index.stem, index, source.encoding)
+    if path.is_dir():
+        return folders.read_class_folders(path, source.encoding)
+    return read_table(path, source, trained_columns)
+
+
+def _describe_gaps(documents: Documents) -> list[str]:
+    notes = []
+    if not any(documents.texts):
+        raise UserError(f"every text of {documents.name} is empty; check the data and --text-column")
+    if empty := [row_id for row_id, text in zip(documents.ids, documents.texts, strict=True) if not text]:
+        notes.append(f"Rows with an empty text are kept: ids {some_of(empty)}.")
+    if unlabelled := documents.labels.count(()):
+        notes.append(
+            f"Rows with no label are neither trained on nor scored: {unlabelled:,} of {len(documents.ids):,}."
+        )
+    return notes
+
+
+def _plain_lines(
+    path: Path, source: DataSource, trained_columns: tuple[str, ...], notify: Notify
+) -> Iterator[str] | None:
+    """The lines of a .txt file, unless it is a table: Excel saves those as .txt too."""
+    if path.suffix.lower() != ".txt" or source.text_columns or source.id_column:
+        return None
+    file = TextFile.detect(path, source.encoding, notify)
+    first_cells = next(file.lines(), "").split("\t")
+    is_table = len(first_cells) > 1 and expected_names(source, trained_columns) & set(map(fold, first_cells))
+    return None if is_table else file.lines()
+
+
+def _batches(path: Path, rows: Iterator[tuple[str, str]], size: int) -> Iterator[tuple[list[str], list[str]]]:
+    with _explaining_os_errors(path):
+        while batch := list(islice(rows, size)):
+            yield [row_id for row_id, _ in batch], [text for _, text in batch]

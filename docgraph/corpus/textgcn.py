@@ -1,8 +1,10 @@
 """TextGCN's layout: `NAME.txt` lists id, split and label, and `corpus/NAME.txt` holds the texts."""
 
+import string
 from pathlib import Path
 
-from docgraph.corpus.documents import Documents, part_named
+from docgraph.corpus.decoding import TextFile
+from docgraph.corpus.documents import MAX_DOCUMENTS, Documents, has_more_than, part_named, too_many_documents
 from docgraph.errors import UserError, one_of
 
 
@@ -26,17 +28,21 @@ def find_index(path: Path) -> Path | None:
     return indexes[0] if indexes else None
 
 
-def read_layout(name: str, index: Path, encoding: str) -> Documents:
-    entries = _read_lines(index, encoding)
+def read_layout(name: str, index: Path, encoding: str | None) -> Documents:
+    notes: list[str] = []
+    index_file = TextFile.detect(index, encoding, notes.append)
+    if has_more_than(index_file.lines(), MAX_DOCUMENTS):
+        raise too_many_documents(index)
+    entries = _read_lines(index_file)
     while entries and not entries[-1]:
         entries.pop()
-    texts = _read_lines(texts_of(index), encoding)
+    texts = _read_lines(TextFile.detect(texts_of(index), encoding, notes.append))
     if len(texts) < len(entries) or any(texts[len(entries) :]):
         raise UserError(
             f"{index} lists {len(entries):,} documents but {texts_of(index)} has {len(texts):,} lines; "
             "the two files need one line for each document"
         )
-    documents = Documents(name, ids=[], texts=texts[: len(entries)], labels=[], parts=[])
+    documents = Documents(name, ids=[], texts=texts[: len(entries)], labels=[], parts=[], notes=notes)
     for number, entry in enumerate(entries, 1):
         fields = [field.strip() for field in entry.split("\t")]
         if len(fields) not in (2, 3) or (part := part_named(fields[1])) is None:
@@ -49,11 +55,10 @@ def read_layout(name: str, index: Path, encoding: str) -> Documents:
         documents.labels.append(tuple(fields[2:]))
     if len(set(documents.ids)) < len(entries):
         documents.ids[:] = map(str, range(1, len(entries) + 1))
-        documents.notes.append(f"The ids in {index.name} repeat, so line numbers are used as ids.")
+        notes.append(f"The ids in {index.name} repeat, so line numbers are used as ids.")
     return documents
 
 
-def _read_lines(path: Path, encoding: str) -> list[str]:
-    # Documents hold 0x85, 0x0c and \r, which `str` methods take for line ends or spaces.
-    lines = path.read_bytes().removesuffix(b"\n").split(b"\n")
-    return [line.strip().decode(encoding) for line in lines]
+def _read_lines(file: TextFile) -> list[str]:
+    # Documents hold 0x85, 0x0c and \r, which Python takes for line ends or spaces by default.
+    return [line.strip(string.whitespace) for line in file.lines(newline="\n")]

@@ -1,0 +1,103 @@
+"""Folders: one for each class, or a file or a folder for each part of a split."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from docgraph.corpus.decoding import Notify, TextFile
+from docgraph.corpus.documents import (
+    MAX_DOCUMENTS,
+    Documents,
+    Part,
+    join_text,
+    part_named,
+    some_of,
+    too_many_documents,
+)
+from docgraph.corpus.tables import FORMATS
+from docgraph.errors import UserError
+
+_TEXT_SUFFIXES = {"", ".txt", ".text", ".md", ".rst", ".eml", ".html", ".htm"}
+_UNLABELLED_FOLDERS = {"unlabelled", "unlabeled", "unsup"}
+_PART_ORDER = ("train", "validation", "test")
+
+
+def parts_in(folder: Path, notify: Notify) -> list[tuple[Path, Part | None]]:
+    """Entries such as `train/` and `test.csv`, training first, or none unless one is for training."""
+    entries = _entries(folder)
+    parts = {entry: part for entry in entries if (part := part_named(entry.stem)) and _is_data_set(entry)}
+    if "train" not in parts.values():
+        return []
+    _report_skipped(
+        [entry for entry in entries if entry not in parts], "train, validation or test data", notify
+    )
+    return [(entry, part) for part in _PART_ORDER for entry in parts if parts[entry] == part]
+
+
+def read_class_folders(folder: Path, encoding: str | None) -> Documents:
+    """Each text file is a document, labelled by the subfolder that it is in."""
+    documents = Documents(folder.name, ids=[], texts=[], labels=[], parts=[])
+    entries = _entries(folder)
+    _report_skipped(
+        [entry for entry in entries if not entry.is_dir()], "in a class's folder", documents.notes.append
+    )
+    files = _text_files([entry for entry in entries if entry.is_dir()], documents.notes.append)
+    if not files:
+        raise UserError(
+            f"{folder} has no folders of text files; give a table file, or a folder that holds a folder "
+            "for each class, train and test data, or TextGCN's NAME.txt and corpus/NAME.txt"
+        )
+    if len(files) > MAX_DOCUMENTS:
+        raise too_many_documents(folder)
+    for name, text in _read_files(folder, files, encoding, documents.notes.append):
+        label = name.partition("/")[0]
+        documents.ids.append(name)
+        documents.texts.append(text)
+        documents.labels.append(() if label.lower() in _UNLABELLED_FOLDERS else (label,))
+        documents.parts.append(None)
+    return documents
+
+
+def stream_folder(folder: Path, encoding: str | None, notify: Notify) -> Iterator[tuple[str, str]]:
+    """The relative path and the text of each text file, at any depth."""
+    files = _text_files(_entries(folder), notify)
+    if not files:
+        raise UserError(f"{folder} has no text files; give a folder of .txt files, or a table file")
+    return _read_files(folder, files, encoding, notify)
+
+
+def _entries(folder: Path) -> list[Path]:
+    visible = (entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX")))
+    return sorted(visible, key=lambda entry: entry.name)
+
+
+def _is_data_set(entry: Path) -> bool:
+    """A folder of loose files is a class, even one called `train`."""
+    return any(map(Path.is_dir, _entries(entry))) if entry.is_dir() else entry.suffix.lower() in FORMATS
+
+
+def _walk(entries: list[Path]) -> Iterator[Path]:
+    for entry in entries:
+        yield from _walk(_entries(entry)) if entry.is_dir() else [entry]
+
+
+def _text_files(entries: list[Path], notify: Notify) -> list[Path]:
+    text_files: list[Path] = []
+    others: list[Path] = []
+    for file in _walk(entries):
+        is_text = file.suffix.lower() in _TEXT_SUFFIXES or file.suffix[1:].isdigit()
+        (text_files if is_text else others).append(file)
+    _report_skipped(others, "text files", notify)
+    return text_files
+
+
+def _read_files(
+    folder: Path, files: list[Path], encoding: str | None, notify: Notify
+) -> Iterator[tuple[str, str]]:
+    for file in files:
+        text = "".join(TextFile.detect(file, encoding, notify).lines())
+        yield file.relative_to(folder).as_posix(), join_text([text])
+
+
+def _report_skipped(entries: list[Path], expected: str, notify: Notify) -> None:
+    if entries:
+        notify(f"Skipped, as they aren't {expected}: {some_of([entry.name for entry in entries])}.")

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from docgraph.corpus.documents import some_of
 from docgraph.errors import UserError
 
 Notify = Callable[[str], None]
 """Receives what the user should be told about how a source was read."""
 
-_SAMPLE_LINES = 500
+_OPENING_LINES = 5
+_TELLING_LINES = 500
 
 
 @dataclass(frozen=True)
@@ -25,16 +27,22 @@ class TextFile:
             return cls(path, encoding)
         import chardet
 
-        with path.open("rb") as file:
-            # ASCII lines say nothing about the encoding, and the first other one may come late.
-            sample = b"".join(islice((line for line in file if not line.isascii()), _SAMPLE_LINES))
+        sample = _sample(path)
         found = chardet.detect(
-            sample, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True, compat_names=False
+            sample,
+            encoding_era=chardet.EncodingEra.MODERN_WEB,
+            prefer_superset=True,
+            compat_names=False,
+            max_bytes=len(sample) + 1,
         )["encoding"]
         if found is None:
             raise _undecodable(path, "text")
         if not found.startswith("utf"):
-            notify(f"Text that isn't UTF-8 was read as {found}; if that is wrong, give --encoding.")
+            words = [word[:20] for word in sample.decode(found, "replace").split() if not word.isascii()]
+            notify(
+                f"{path.name} isn't UTF-8, and was read as {found}: {some_of(words[:3])}. "
+                "If that is garbled, give --encoding."
+            )
         return cls(path, found)
 
     def lines(self, newline: str = "") -> Iterator[str]:
@@ -48,6 +56,14 @@ class TextFile:
             raise _undecodable(self.path, f"valid {self.encoding}") from error
         except LookupError as error:
             raise UserError(f"--encoding {self.encoding} is unknown; try utf-8, cp1252 or utf-16") from error
+
+
+def _sample(path: Path) -> bytes:
+    """The lines that aren't ASCII, however late they come, after the opening, which shows the language."""
+    with path.open("rb") as file:
+        opening = b"".join(islice(file, _OPENING_LINES))
+        sample = opening + b"".join(islice((line for line in file if not line.isascii()), _TELLING_LINES))
+    return b"" if sample.isascii() else sample
 
 
 def _undecodable(path: Path, expected: str) -> UserError:

@@ -28,6 +28,8 @@ _MODULES = "|".join(SUBPACKAGES)
 _GIVEAWAY = re.compile(
     rf"^ *>>>.*|\bscipy(\.\w+)+|\b({_MODULES})(\.\w+)+|`({_MODULES})`|\bndimage\b", re.MULTILINE
 )
+# SciPy prints sets of names into some docstrings, in an order that follows the hash seed.
+_SET_MEMBERS = re.compile(r"(?<=\{)'\w+'(, '\w+')+(?=\})")
 
 
 def read_demo() -> Documents:
@@ -52,4 +54,5 @@ def _describe(docstring: str) -> str:
     bodies = [
         body for title, body in zip(sections[::2], sections[1::2], strict=True) if title in _KEPT_SECTIONS
     ]
-    return " ".join(_GIVEAWAY.sub(" ", "\n".join([summary, *bodies])).split())
+    text = " ".join(_GIVEAWAY.sub(" ", "\n".join([summary, *bodies])).split())
+    return _SET_MEMBERS.sub(lambda members: ", ".join(sorted(members[0].split(", "))), text)

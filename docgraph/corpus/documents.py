@@ -1,6 +1,7 @@
 """Where documents come from, and the documents as they were read."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -64,7 +65,7 @@ class Outline:
 
 def join_text(values: Iterable[str]) -> str:
     """Make one text of a row's text columns, the same in training and in prediction."""
-    text = "\n".join(filter(None, map(str.strip, values)))
+    text = unicodedata.normalize("NFC", "\n".join(filter(None, map(str.strip, values))))
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\N{NO-BREAK SPACE}", " ")
 
 

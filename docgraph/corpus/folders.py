@@ -93,9 +93,12 @@ def _text_files(entries: list[Path], notify: Notify) -> list[Path]:
 def _read_files(
     folder: Path, files: list[Path], encoding: str | None, notify: Notify
 ) -> Iterator[tuple[str, str]]:
+    guesses: list[str] = []
     for file in files:
-        text = "".join(TextFile.detect(file, encoding, notify).lines())
+        text = "".join(TextFile.detect(file, encoding, guesses.append).lines())
         yield file.relative_to(folder).as_posix(), join_text([text])
+    if guesses:
+        notify(f"{guesses[0]} Files of {folder.name} whose encoding was guessed: {len(guesses):,}.")
 
 
 def _report_skipped(entries: list[Path], expected: str, notify: Notify) -> None:

@@ -45,7 +45,7 @@ def _read_sheets(path: Path) -> dict[str, list[list[str]]]:
                 sheet.name: [[_as_shown(value) for value in row] for row in rows]
                 for sheet in workbook.sheets_metadata
                 if sheet.visible == SheetVisibleEnum.Visible
-                and (rows := workbook.get_sheet_by_name(sheet.name).to_python())
+                and (rows := workbook.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python())
             }
     except CalamineError as error:
         raise UserError(

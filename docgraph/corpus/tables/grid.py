@@ -51,6 +51,7 @@ def find_header(head: Sequence[list[str]], expected: frozenset[str]) -> Header:
         for row in filled
         if row.position < first_full.position or (row.position and not rows[row.position - 1].names)
     ]
+    placed += filled[:5] if usual_width == 1 else []  # Width can't tell a lone column from its title.
     candidates = [first_full, *(row for row in filled if row.recognised > 1), *placed]
     return next((row for row in candidates if row.recognised), first_full)
 

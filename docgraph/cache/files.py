@@ -1,0 +1,40 @@
+"""Arrays and JSON in a step's folder. Nothing is pickled."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+
+def write_json(path: Path, value: Any, indent: int | None = None) -> None:
+    """Replace the file in one move, so that a reader never sees part of it."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    draft.write_text(json.dumps(value, indent=indent))
+    draft.replace(path)
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def write_arrays(folder: Path, **arrays: np.ndarray) -> None:
+    for name, array in arrays.items():
+        np.save(folder / f"{name}.npy", array, allow_pickle=False)
+
+
+def read_array(folder: Path, name: str) -> np.ndarray:
+    """Mapped copy-on-write, so that the trials on a node share one copy in memory."""
+    return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="c"))
+
+
+def write_sparse(folder: Path, name: str, matrix: csr_array) -> None:
+    parts = {"data": matrix.data, "indices": matrix.indices, "indptr": matrix.indptr, "shape": matrix.shape}
+    write_arrays(folder, **{f"{name}.{part}": np.asarray(array) for part, array in parts.items()})
+
+
+def read_sparse(folder: Path, name: str) -> csr_array:
+    *arrays, shape = (read_array(folder, f"{name}.{part}") for part in ("data", "indices", "indptr", "shape"))
+    return csr_array(tuple(arrays), shape=tuple(shape.tolist()))

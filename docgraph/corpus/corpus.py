@@ -1,0 +1,108 @@
+"""Documents with their split: what every step reads."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from docgraph.cache.files import read_array, read_json, write_arrays, write_json
+from docgraph.cache.keys import Step, digest, digest_texts
+from docgraph.corpus.documents import Documents
+from docgraph.corpus.splits import Role, assign_roles
+from docgraph.settings.schema import DataSettings
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    name: str
+    ids: list[str]
+    texts: list[str]
+    labels: list[tuple[str, ...]]
+    roles: np.ndarray
+    multi_label: bool
+    text_columns: tuple[str, ...]
+    notes: list[str]
+
+    @classmethod
+    def split(cls, documents: Documents, settings: DataSettings) -> "Corpus":
+        roles, notes = assign_roles(
+            documents, settings.validation_fraction, settings.test_fraction, settings.split_seed
+        )
+        return cls(
+            documents.name,
+            documents.ids,
+            documents.texts,
+            documents.labels,
+            roles,
+            documents.multi_label,
+            documents.text_columns,
+            documents.notes + notes,
+        )
+
+    def rows(self, *roles: Role) -> np.ndarray:
+        return np.flatnonzero(np.isin(self.roles, roles))
+
+    @cached_property
+    def _known_labels(self) -> list[tuple[str, ...]]:
+        return [self.labels[row] for row in self.rows(Role.TRAIN, Role.VALIDATION)]
+
+    @cached_property
+    def classes(self) -> list[str]:
+        """Test rows add none, so that their labels can't shape a model."""
+        return sorted({label for labels in self._known_labels for label in labels})
+
+    @cached_property
+    def classes_with_test(self) -> list[str]:
+        """`classes`, then those that only test rows have, which no model can predict."""
+        return self.classes + sorted({label for labels in self.labels for label in labels} - {*self.classes})
+
+    def targets(self, role: Role) -> np.ndarray:
+        """Class numbers [rows], or for multi-label data zeros and ones [rows, classes]."""
+        classes = self.classes_with_test if role == Role.TEST else self.classes
+        number = {label: position for position, label in enumerate(classes)}
+        numbers = [[number[label] for label in self.labels[row]] for row in self.rows(role)]
+        if not self.multi_label:
+            return np.array([first for first, *_ in numbers], dtype=np.int64)
+        indicators = np.zeros((len(numbers), len(classes)), dtype=np.int8)
+        for row, columns in enumerate(numbers):
+            indicators[row, columns] = 1
+        return indicators
+
+    @cached_property
+    def texts_digest(self) -> str:
+        return digest_texts(self.texts)
+
+    @cached_property
+    def split_digest(self) -> str:
+        return digest(self.roles.tobytes().hex())
+
+    @cached_property
+    def known_labels_digest(self) -> str:
+        return digest([self.multi_label, self._known_labels])
+
+    @cached_property
+    def test_labels_digest(self) -> str:
+        return digest([self.labels[row] for row in self.rows(Role.TEST)])
+
+    @cached_property
+    def task_digest(self) -> str:
+        """Equal for two corpora exactly when their validation scores can be compared."""
+        return digest([self.texts_digest, self.split_digest, self.known_labels_digest])
+
+    @cached_property
+    def step(self) -> Step:
+        names = [self.name, digest_texts(self.ids), self.text_columns, self.notes]
+        return Step.of("corpus", 1, task=self.task_digest, test=self.test_labels_digest, names=names)
+
+    def save(self, folder: Path) -> None:
+        write_arrays(folder, roles=self.roles)
+        fields = {name: getattr(self, name) for name in self.__dataclass_fields__ if name != "roles"}
+        write_json(folder / "corpus.json", fields)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Corpus":
+        fields = read_json(folder / "corpus.json")
+        fields["labels"] = [tuple(labels) for labels in fields["labels"]]
+        fields["text_columns"] = tuple(fields["text_columns"])
+        return cls(roles=read_array(folder, "roles"), **fields)

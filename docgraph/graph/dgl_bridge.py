@@ -1,0 +1,34 @@
+"""Export to DGL, for the `dgl` extra."""
+
+import os
+from types import ModuleType
+from typing import Any
+
+import torch
+
+from docgraph.errors import UserError
+from docgraph.graph.assembly import Graph
+
+
+def import_dgl() -> ModuleType:
+    os.environ.setdefault("DGLBACKEND", "pytorch")  # otherwise DGL prints a notice and writes to ~/.dgl
+    try:
+        import dgl
+    except ImportError:
+        raise UserError("DGL is not installed; run `pip install '.[dgl]'` in docgraph's folder") from None
+    return dgl
+
+
+def to_dgl(graph: Graph) -> Any:
+    """A homogeneous graph with raw `weight` and `normalised` edge data, and `is_document` node data."""
+    raw, normalised = (graph.to_scipy(flag).tocoo() for flag in (False, True))
+    ends = (torch.from_numpy(raw.col).long(), torch.from_numpy(raw.row).long())
+    exported = import_dgl().graph(ends, num_nodes=raw.shape[0])
+    exported.edata["weight"] = torch.from_numpy(raw.data)
+    exported.edata["normalised"] = torch.from_numpy(normalised.data)
+    exported.ndata["is_document"] = torch.arange(raw.shape[0]) < graph.documents
+    return exported
+
+
+def to_dgl_block(sources: torch.Tensor, destinations: torch.Tensor, shape: tuple[int, int]) -> Any:
+    return import_dgl().create_block((sources, destinations), num_src_nodes=shape[1], num_dst_nodes=shape[0])

@@ -1,0 +1,160 @@
+"""One trained classifier, with all that it needs to score new text. It always runs in fp32."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors import numpy as safe_numpy
+from safetensors import torch as safe_torch
+from scipy.sparse import csr_array
+from torch import Tensor
+
+from docgraph.cache.files import read_json, write_json
+from docgraph.corpus.words import Vocabulary
+from docgraph.graph.attachment import Attachment
+from docgraph.graph.similarity import Nearest, links_above, unit
+from docgraph.graph.tfidf import tfidf_edges
+from docgraph.inference.attached import NewDocuments
+from docgraph.models.catalogue import Plugin
+from docgraph.models.encoder import Encoder
+from docgraph.models.fusion import Classifier, Sizes
+from docgraph.models.lexicon import Lexicon
+from docgraph.settings import Settings, build_settings, flatten
+
+
+def save_weights(module: torch.nn.Module, path: Path) -> None:
+    safe_torch.save_file(
+        {name: value.cpu().contiguous().clone() for name, value in module.state_dict().items()}, path
+    )
+
+
+def load_weights(module: torch.nn.Module, path: Path) -> None:
+    module.load_state_dict(safe_torch.load_file(path))
+
+
+@dataclass(frozen=True)
+class StoredGraph:
+    idf: np.ndarray
+    degrees: np.ndarray
+    units: np.ndarray
+    """The documents' similarity vectors. Of width 0 if there are no document edges."""
+    states: list[Tensor]
+    threshold: float | None
+    """The cosine that a threshold or an edge budget came to."""
+
+    def links(self, units: np.ndarray, neighbours: int | None, device: str) -> csr_array:
+        if not self.units.size:
+            return csr_array((len(units), len(self.units)), dtype=np.float32)
+        if self.threshold is not None:
+            return links_above(units, self.units, self.threshold, device)
+        assert neighbours is not None
+        return Nearest.of(units, self.units, neighbours, device).links(neighbours, len(self.units))
+
+    def save(self, path: Path) -> None:
+        arrays = {"idf": self.idf, "degrees": self.degrees, "units": self.units}
+        arrays |= {f"states.{hop}": states.cpu().numpy() for hop, states in enumerate(self.states)}
+        safe_numpy.save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, path)
+
+    @classmethod
+    def load(cls, path: Path, threshold: float | None, device: str) -> "StoredGraph":
+        arrays = safe_numpy.load_file(path)
+        hops = sum(name.startswith("states.") for name in arrays)
+        states = [torch.from_numpy(arrays[f"states.{hop}"]).to(device) for hop in range(hops)]
+        return cls(arrays["idf"], arrays["degrees"], arrays["units"], states, threshold)
+
+
+@dataclass(frozen=True)
+class Member:
+    settings: Settings
+    classifier: Classifier
+    vocabulary: Vocabulary
+    lexicon: Lexicon | None
+    """Only where there is no encoder."""
+    graph: StoredGraph | None
+    encoder: Encoder | None
+    similarity_encoder: Encoder | None
+    """Only where document edges don't come from `encoder` itself."""
+    plugin: Plugin | None
+    device: str
+
+    @torch.no_grad()
+    def score(self, texts: Sequence[str]) -> tuple[Tensor, np.ndarray]:
+        """Log-probabilities, and vectors by which documents can be compared."""
+        settings, tokens = self.settings, self.vocabulary.encode(texts)
+
+        def encode(encoder: Encoder, text: str) -> np.ndarray:
+            read = self.vocabulary.decode(tokens) if text == "cleaned" else texts
+            return encoder.encode(encoder.tokenise(read)).cpu().numpy()
+
+        if self.encoder:
+            inputs = vectors = encode(self.encoder, settings.encoder.text)
+        else:
+            assert self.lexicon is not None
+            features = self.lexicon.transform(tokens)
+            vectors = self.lexicon.sketch(features)
+            inputs = vectors[:, :0] if self.graph else features
+        attachment = None
+        if self.graph:
+            similar = (
+                encode(self.similarity_encoder, settings.similarity.text)
+                if self.similarity_encoder
+                else vectors
+            )
+            links = self.graph.links(unit(similar), settings.graph.neighbours, self.device)
+            to_words = tfidf_edges(tokens.counts(), self.graph.idf, settings.graph.tfidf)
+            attachment = Attachment(to_words, links, self.graph.degrees)
+        documents = NewDocuments.prepare(self.classifier, inputs, attachment, self.device)
+        return documents.score(self.classifier, self.graph.states if self.graph else []), vectors
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir()
+        encoders = {"encoder": self.encoder, "similarity_encoder": self.similarity_encoder}
+        description = {
+            "settings": flatten(self.settings),
+            "sizes": asdict(self.classifier.sizes),
+            "threshold": self.graph.threshold if self.graph else None,
+            "plugin": asdict(self.plugin) if self.plugin else None,
+            "encoders": {
+                name: {"pooling": encoder.pooling, "max_tokens": encoder.max_tokens}
+                for name, encoder in encoders.items()
+                if encoder
+            },
+        }
+        write_json(folder / "member.json", description, indent=1)
+        save_weights(self.classifier, folder / "classifier.safetensors")
+        self.vocabulary.save(folder)
+        if self.lexicon:
+            safe_numpy.save_file(asdict(self.lexicon), folder / "lexicon.safetensors")
+        if self.graph:
+            self.graph.save(folder / "graph.safetensors")
+        for name, encoder in encoders.items():
+            if encoder:
+                encoder.save(folder / name)
+
+    @classmethod
+    def load(cls, folder: Path, device: str) -> "Member":
+        description = read_json(folder / "member.json")
+        settings = build_settings(description["settings"])
+        plugin = Plugin(**description["plugin"]) if description["plugin"] else None
+        classifier = Classifier(settings.model, Sizes(**description["sizes"]), plugin)
+        load_weights(classifier, folder / "classifier.safetensors")
+        encoders = {
+            name: Encoder(folder / name, **how).to(device) for name, how in description["encoders"].items()
+        }
+        return cls(
+            settings,
+            classifier.to(device).eval(),
+            Vocabulary.load(folder),
+            None
+            if "encoder" in encoders
+            else Lexicon(**safe_numpy.load_file(folder / "lexicon.safetensors")),
+            StoredGraph.load(folder / "graph.safetensors", description["threshold"], device)
+            if classifier.gnn
+            else None,
+            encoders.get("encoder"),
+            encoders.get("similarity_encoder"),
+            plugin,
+            device,
+        )

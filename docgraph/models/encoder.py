@@ -1,0 +1,117 @@
+"""Any Hugging Face encoder, as a map from texts to one vector each."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from docgraph import progress
+from docgraph.errors import UserError
+from docgraph.models.batching import length_groups, pad
+from docgraph.models.packed_bert import first_position, is_packable, packed_vectors
+
+_BATCH_TOKENS = {"cpu": 2048, "cuda": 65536}
+_TOKENISE_AT_ONCE = 2048
+
+
+@contextmanager
+def _quiet_transformers() -> Iterator[Any]:
+    """Import it late, since that takes seconds, and hide its notes about the unused pretraining head."""
+    import transformers
+
+    logging = transformers.utils.logging
+    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield transformers
+    finally:
+        logging.set_verbosity(level)
+        if bars:
+            logging.enable_progress_bar()
+
+
+def load_tokenizer(folder: Path) -> Any:
+    with _quiet_transformers() as transformers:
+        return transformers.AutoTokenizer.from_pretrained(folder, local_files_only=True)
+
+
+class Encoder(nn.Module):
+    def __init__(self, folder: Path, pooling: str, max_tokens: int, precision: str = "fp32") -> None:
+        super().__init__()
+        try:
+            self.tokenizer = load_tokenizer(folder)
+            with _quiet_transformers() as transformers:
+                self.model = transformers.AutoModel.from_pretrained(
+                    folder, dtype=torch.float32, local_files_only=True
+                )
+        except (OSError, ValueError) as error:
+            cause = str(error).splitlines()[0]
+            raise UserError(
+                f"the encoder in {folder} can't be loaded; name a whole checkpoint. {cause}"
+            ) from None
+        if hasattr(self.model, "pooler"):
+            self.model.pooler = None
+        positions = getattr(self.model.config, "max_position_embeddings", max_tokens) - first_position(
+            self.model
+        )
+        self.max_tokens = min(max_tokens, positions, self.tokenizer.model_max_length)
+        self.pooling, self.precision = pooling, precision
+        self.width: int = self.model.config.hidden_size
+        self.eval()
+
+    def save(self, folder: Path) -> None:
+        with _quiet_transformers():
+            self.model.save_pretrained(folder)
+            self.tokenizer.save_pretrained(folder)
+
+    def tokenise(self, texts: Sequence[str]) -> list[np.ndarray]:
+        tokenised = []
+        for start in range(0, len(texts), _TOKENISE_AT_ONCE):
+            batch = list(texts[start : start + _TOKENISE_AT_ONCE])
+            rows = self.tokenizer(batch, truncation=True, max_length=self.max_tokens)["input_ids"]
+            tokenised += [
+                np.array(row or [0], np.int32) for row in rows
+            ]  # even an empty text needs a position
+        return tokenised
+
+    def forward(self, texts: Sequence[np.ndarray]) -> Tensor:
+        """fp32 vectors [texts, width], from tokenised texts."""
+        with self._autocast():
+            if is_packable(self.model.config):
+                return packed_vectors(self.model, texts, self.pooling).float()
+            groups = length_groups(np.array([len(text) for text in texts]), least_fill=0.7)
+            vectors = torch.cat([self._padded_vectors([texts[text] for text in group]) for group in groups])
+        return vectors[torch.from_numpy(np.argsort(np.concatenate(groups))).to(vectors.device)]
+
+    @torch.no_grad()
+    def encode(self, texts: Sequence[np.ndarray], label: str = "Encoding") -> Tensor:
+        """Vectors for any number of texts, with no dropout. Equal texts get exactly equal vectors."""
+        self.eval()
+        device = self.model.device
+        distinct = {text.tobytes(): text for text in texts}
+        number = {key: position for position, key in enumerate(distinct)}
+        unique = list(distinct.values())
+        vectors = torch.empty(len(unique), self.width, device=device)
+        batches = length_groups(np.array([len(text) for text in unique]), 0, _BATCH_TOKENS[device.type])
+        with self._autocast():  # around all batches, so that the weights are cast once
+            for batch in progress.track(batches, label):
+                vectors[torch.from_numpy(batch).to(device)] = self([unique[text] for text in batch])
+        return vectors[
+            torch.tensor([number[text.tobytes()] for text in texts], dtype=torch.long, device=device)
+        ]
+
+    def _autocast(self) -> torch.autocast:
+        return torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.precision == "bf16")
+
+    def _padded_vectors(self, texts: Sequence[np.ndarray]) -> Tensor:
+        padded = pad(texts, self.tokenizer.pad_token_id or 0)
+        ids, mask = (torch.from_numpy(array).to(self.model.device) for array in padded)
+        states = self.model(input_ids=ids, attention_mask=mask.long()).last_hidden_state.float()
+        if self.pooling == "cls":
+            return states[:, 0]
+        return (states * mask[:, :, None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)

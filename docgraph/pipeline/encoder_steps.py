@@ -1,0 +1,154 @@
+"""Steps that run an encoder: fine-tuning, document vectors, and the linear head."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+
+from docgraph import progress
+from docgraph.cache.files import read_array, write_arrays, write_json
+from docgraph.corpus.splits import Role
+from docgraph.inference.member import save_weights
+from docgraph.models.encoder import Encoder
+from docgraph.models.hub import Checkpoint
+from docgraph.pipeline import word_steps
+from docgraph.pipeline.cell import Cached, Cell
+from docgraph.settings.schema import EncoderSettings
+from docgraph.training.finetune import Finetune
+from docgraph.training.hardware import best_device
+from docgraph.training.trainer import fit
+
+HEAD_FILE = "head.safetensors"
+
+
+@dataclass(frozen=True)
+class Reader:
+    """An encoder, pretrained or fine-tuned, with the way it reads a cell's texts."""
+
+    cell: Cell
+    settings: EncoderSettings
+    checkpoint: Checkpoint
+    is_finetuned: bool = False
+
+    @property
+    def pooling(self) -> str:
+        return self.checkpoint.pooling if self.settings.pooling == "auto" else self.settings.pooling
+
+    @property
+    def identity(self) -> list[Any]:
+        if self.is_finetuned:
+            return [finetuned(self.cell).step]
+        text = word_steps.words(self.cell).step if self.settings.text == "cleaned" else "raw"
+        return [self.checkpoint.revision, self.pooling, self.settings.max_tokens, text]
+
+    def load(self, precision: str, folder: Path | None = None) -> Encoder:
+        if folder is None:
+            folder = (
+                finetuned(self.cell).folder() / "encoder" if self.is_finetuned else self.checkpoint.folder()
+            )
+        return Encoder(folder, self.pooling, self.settings.max_tokens, precision).to(best_device())
+
+    def texts(self, held_out: bool) -> list[str]:
+        if self.settings.text == "raw":
+            return word_steps.raw_texts(self.cell, held_out)
+        return word_steps.load_vocabulary(self.cell).decode(word_steps.load_tokens(self.cell, held_out))
+
+    def tokens(self, encoder: Encoder, role: Role) -> list[np.ndarray]:
+        held_out, positions = self.cell.positions(role)
+        texts = self.texts(held_out)
+        return encoder.tokenise([texts[position] for position in positions])
+
+    def vectors(self, held_out: bool = False) -> Cached:
+        # Held-out rows stand for new text, which a saved model scores in fp32.
+        precision = "fp32" if held_out else self.cell.settings.precision
+
+        def build(folder: Path) -> None:
+            encoder, label = (
+                self.load(precision),
+                f"{self.cell.corpus.name}: encoding with {self.settings.name}",
+            )
+            write_arrays(
+                folder, vectors=encoder.encode(encoder.tokenise(self.texts(held_out)), label).cpu().numpy()
+            )
+
+        inputs = {"texts": self.cell.graph_texts, "held_out": held_out, "precision": precision}
+        return self.cell.cached("vectors", 1, build, encoder=self.identity, **inputs)
+
+    def load_vectors(self, held_out: bool = False) -> np.ndarray:
+        return read_array(self.vectors(held_out).folder(), "vectors")
+
+
+def model_reader(cell: Cell) -> Reader:
+    assert cell.resolved.encoder is not None
+    return Reader(cell, cell.settings.encoder, cell.resolved.encoder, cell.settings.is_finetuned)
+
+
+def similarity_reader(cell: Cell) -> Reader:
+    assert cell.resolved.similarity is not None
+    return Reader(cell, cell.settings.similarity, cell.resolved.similarity)
+
+
+def finetuned(cell: Cell) -> Cached:
+    settings, corpus = cell.settings, cell.corpus
+    assert cell.resolved.encoder is not None
+    pretrained = Reader(cell, settings.encoder, cell.resolved.encoder)
+
+    def build(folder: Path) -> None:
+        encoder = pretrained.load(settings.precision)
+        train, validation = (pretrained.tokens(encoder, role) for role in (Role.TRAIN, Role.VALIDATION))
+        targets = torch.from_numpy(corpus.targets(Role.TRAIN)).to(best_device())
+        torch.manual_seed(settings.finetune.seed)
+        recipe = Finetune(encoder, len(corpus.classes), train, targets, validation, settings.finetune)
+        label = f"{corpus.name}: fine-tuning {settings.encoder.name}"
+        history = fit(
+            recipe,
+            corpus.targets(Role.VALIDATION),
+            settings.metric,
+            recipe.epochs,
+            settings.finetune.patience,
+            label,
+            lambda epoch, metrics: progress.say(
+                f"{label}, epoch {epoch}: validation {metrics[f'val_{settings.metric}']:.2%}"
+            ),
+        )
+        encoder.save(folder / "encoder")
+        save_weights(recipe.head, folder / HEAD_FILE)
+        write_json(folder / "history.json", asdict(history))
+
+    how = [settings.finetune, settings.metric, settings.precision]
+    return cell.cached("encoder", 1, build, start=pretrained.identity, task=corpus.task_digest, how=how)
+
+
+def load_inputs(cell: Cell, held_out: bool = False) -> np.ndarray | csr_array:
+    """What the classifier reads of each document: TF-IDF, the encoder's vector, or nothing."""
+    if cell.settings.model.features == "tfidf":
+        return word_steps.load_lexical_features(cell, held_out)
+    if cell.settings.model.uses_encoder:
+        return model_reader(cell).load_vectors(held_out)
+    return np.zeros((len(cell.rows(held_out)), 0), np.float32)
+
+
+def head(cell: Cell) -> Cached:
+    """The head that a trial starts from: fine-tuning's own, or else a linear probe."""
+    if cell.settings.is_finetuned:
+        return finetuned(cell)
+    kind, corpus = cell.settings.model.linear, cell.corpus
+
+    def build(folder: Path) -> None:
+        from docgraph.training.linear import fit_head  # scikit-learn is slow to import
+
+        arguments = []
+        for role in (Role.TRAIN, Role.VALIDATION):
+            held_out, positions = cell.positions(role)
+            arguments += [load_inputs(cell, held_out)[positions], corpus.targets(role)]
+        save_weights(fit_head(kind, len(corpus.classes), *arguments), folder / HEAD_FILE)
+
+    inputs = (
+        model_reader(cell).vectors()
+        if cell.settings.model.uses_encoder
+        else word_steps.lexical_features(cell)
+    )
+    return cell.cached("head", 1, build, inputs=inputs, task=corpus.task_digest, linear=kind)

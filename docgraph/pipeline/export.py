@@ -1,0 +1,113 @@
+"""From a finished trial to a model that labels new text."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from docgraph.cache.files import read_array, read_json
+from docgraph.cache.keys import digest
+from docgraph.corpus.splits import Role
+from docgraph.graph.similarity import unit
+from docgraph.inference.calibration import Temperature
+from docgraph.inference.folder import publish
+from docgraph.inference.member import Member, StoredGraph, load_weights
+from docgraph.inference.model import DESCRIPTION, Model, label_columns
+from docgraph.pipeline import edge_steps, encoder_steps, trial, word_steps
+from docgraph.pipeline.cell import Cell
+from docgraph.pipeline.workbench import Workbench
+from docgraph.spreadsheet import write_rows
+
+
+def document_vectors(cell: Cell, held_out: bool = False) -> np.ndarray:
+    """The vectors that the finished model compares documents by, for `cell.rows(held_out)`."""
+    if cell.settings.is_joint:
+        return read_array(trial.weights(cell).folder(), "held_out_vectors" if held_out else "vectors")
+    if cell.settings.model.uses_encoder:
+        return encoder_steps.model_reader(cell).load_vectors(held_out)
+    return word_steps.load_lexicon(cell).sketch(word_steps.load_lexical_features(cell, held_out))
+
+
+def model_identity(cell: Cell) -> str:
+    """Equal for two cells exactly when their saved models behave alike."""
+    corpus, summary = cell.corpus, edge_steps.load_edge_summary(cell)
+    threshold = summary.threshold if summary and summary.pairs else None
+    return digest(
+        [
+            trial.trial(cell).step,
+            threshold,
+            corpus.text_columns,
+            [corpus.ids[row] for row in corpus.rows(Role.TRAIN)],
+        ]
+    )
+
+
+def assemble(cell: Cell) -> Model:
+    corpus, result, vectors = cell.corpus, trial.load_result(cell), document_vectors(cell)
+    about = {"data": corpus.name, "identity": model_identity(cell), "validation": result.validation}
+    return Model(
+        corpus.classes,
+        corpus.multi_label,
+        corpus.text_columns,
+        [_member(cell, vectors)],
+        [Temperature(result.temperature)],
+        [corpus.ids[row] for row in corpus.rows(Role.TRAIN)],
+        unit(vectors[cell.positions(Role.TRAIN)[1]]).astype(np.float16),
+        about,
+    )
+
+
+def save_model(cell: Cell, target: Path) -> None:
+    """Does nothing if the folder already holds this model."""
+    description = target / DESCRIPTION
+    if not (
+        description.exists()
+        and read_json(description).get("about", {}).get("identity") == model_identity(cell)
+    ):
+        publish(target, assemble(cell).save)
+
+
+def save_unlabelled_predictions(cell: Cell, path: Path) -> bool:
+    """Whether the corpus had rows without a label."""
+    corpus, rows = cell.corpus, cell.corpus.rows(Role.UNLABELLED)
+    if not len(rows):
+        return False
+    shares = trial.load_probabilities(cell, Role.UNLABELLED)
+    columns = {"id": [corpus.ids[row] for row in rows]} | label_columns(
+        shares, corpus.classes, corpus.multi_label
+    )
+    with path.open("w", newline="", encoding="utf-8") as file:
+        write_rows(file, [list(columns), *zip(*columns.values(), strict=True)])
+    return True
+
+
+def _member(cell: Cell, vectors: np.ndarray) -> Member:
+    settings, bench, weights = cell.settings, Workbench(cell), trial.weights(cell).folder()
+    load_weights(bench.model.classifier, weights / trial.WEIGHTS_FILE)
+    encoder = similarity_encoder = graph = None
+    if settings.model.uses_encoder:
+        encoder = encoder_steps.model_reader(cell).load(
+            "fp32", weights / "encoder" if settings.is_joint else None
+        )
+        bench.model.vectors = torch.from_numpy(vectors).to(bench.device)
+    if bench.graph:
+        units, summary = np.zeros((bench.graph.documents, 0), np.float32), edge_steps.load_edge_summary(cell)
+        if summary and (summary.pairs or summary.held_out_links):
+            units, reader = edge_steps.load_units(cell), encoder_steps.similarity_reader(cell)
+            if not encoder or reader.identity != encoder_steps.model_reader(cell).identity:
+                similarity_encoder = reader.load("fp32")
+        threshold = summary.threshold if summary else None
+        graph = StoredGraph(
+            word_steps.load_idf(cell), bench.graph.degrees, units, bench.model.states(), threshold
+        )
+    return Member(
+        settings,
+        bench.model.classifier.eval(),
+        word_steps.load_vocabulary(cell),
+        None if encoder else word_steps.load_lexicon(cell),
+        graph,
+        encoder,
+        similarity_encoder,
+        cell.resolved.plugin,
+        bench.device,
+    )

@@ -1,0 +1,32 @@
+"""What a finished trial reports."""
+
+from dataclasses import dataclass
+from typing import Any
+
+RESULT_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Result:
+    key: str
+    """Equal for cells that share one training."""
+    validation: dict[str, float]
+    """accuracy, macro_f1, micro_f1 and loss, as fractions."""
+    test: dict[str, float]
+    """The same, or empty if there is no test set."""
+    epochs: list[dict[str, float]]
+    best_epoch: int
+    temperature: float
+    seconds: float
+    """Of this trial's own training, without the shared steps."""
+    edges: dict[str, Any]
+    """An `EdgeSummary`, or empty if the cell asked for no document edges."""
+
+    @property
+    def document_edges(self) -> int:
+        return self.edges.get("pairs", 0)
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        parts = {"val": self.validation, "test": self.test}
+        return {f"{part}_{name}": value for part, scores in parts.items() for name, value in scores.items()}

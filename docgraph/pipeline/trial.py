@@ -1,0 +1,191 @@
+"""A trial: its result, its weights, and its score on the test set, each a step of its own."""
+
+import time
+from dataclasses import asdict, astuple
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from docgraph.cache.files import read_array, write_arrays, write_json
+from docgraph.cache.keys import Step
+from docgraph.corpus.splits import Role
+from docgraph.errors import UserError
+from docgraph.inference.calibration import Temperature, probabilities
+from docgraph.inference.member import save_weights
+from docgraph.models.catalogue import layer_class
+from docgraph.models.edges import too_dense
+from docgraph.pipeline import edge_steps, encoder_steps, word_steps
+from docgraph.pipeline.cell import Cached, Cell
+from docgraph.pipeline.result import RESULT_FORMAT, Result
+from docgraph.pipeline.workbench import Workbench, feature_scale, graph_identity
+from docgraph.training.metrics import measure
+from docgraph.training.recipes import FullBatch, Joint
+from docgraph.training.trainer import History, OnEpoch, fit
+
+SCORED_ROLES = (Role.VALIDATION, Role.TEST, Role.UNLABELLED)
+WEIGHTS_FILE = "classifier.safetensors"
+
+
+def shared_steps(cell: Cell) -> list[Cached]:
+    """The costly steps that this cell may have in common with others."""
+    settings, model, steps = cell.settings, cell.settings.model, []
+    if model.has_gnn:
+        steps.append(word_steps.text_graph(cell))
+    if settings.has_document_edges:
+        steps.append(edge_steps.edge_summary(cell))
+    if model.uses_encoder:
+        steps += [
+            encoder_steps.model_reader(cell).vectors(held_out) for held_out in {False, cell.is_inductive}
+        ]
+    if model.has_head:
+        steps.append(encoder_steps.head(cell))
+    return steps
+
+
+def check_fits(cell: Cell) -> None:
+    summary = edge_steps.load_edge_summary(cell)
+    if (
+        summary
+        and summary.is_dense
+        and not layer_class(cell.settings.model.gnn, cell.resolved.plugin).accepts_dense
+    ):
+        raise too_dense(cell.settings.model.gnn)
+
+
+def _identity(cell: Cell) -> dict[str, Any]:
+    """All that training reads, and no more, so that cells which differ in an unused setting train once."""
+    settings, model = cell.settings, cell.settings.model
+    identity: dict[str, Any] = {"task": cell.corpus.task_digest, "scoring": settings.data.scoring}
+    if model.has_head:
+        identity["head"] = encoder_steps.head(cell).step
+    if model.uses_encoder:
+        identity["vectors"] = encoder_steps.model_reader(cell).vectors().step
+    if model.has_gnn:
+        identity |= {
+            "graph": graph_identity(cell),
+            "model": model.model_dump()
+            | ({"gnn": astuple(cell.resolved.plugin)} if cell.resolved.plugin else {}),
+            "train": settings.train.model_dump() | {"epochs": settings.epochs, "patience": settings.patience},
+            "run": [settings.seed, settings.metric, settings.is_joint],
+        }
+    return identity
+
+
+def trial(cell: Cell, on_epoch: OnEpoch | None = None) -> Cached:
+    """Making this key builds the cell's document edges, if they aren't stored."""
+    return cell.cached("trial", 1, lambda folder: _run(cell, folder, on_epoch), **_identity(cell))
+
+
+def weights(cell: Cell) -> Cached:
+    """Kept apart from the result, because they are large and can be trained again."""
+    step = Step("weights", trial(cell).step.key)
+    return Cached(cell.store, step, lambda folder: _Training(cell, None).save(folder), cell.corpus.name)
+
+
+def is_finished(cell: Cell) -> bool:
+    """Whether the result is stored. This builds nothing."""
+    if cell.settings.has_document_edges and not cell.store.find(edge_steps.edge_summary(cell).step):
+        return False
+    return cell.store.find(trial(cell).step) is not None
+
+
+def load_probabilities(cell: Cell, role: Role) -> np.ndarray:
+    """Calibrated, for the rows `corpus.rows(role)`."""
+    return read_array(trial(cell).folder(), role.name.lower())
+
+
+def score_on_test(cell: Cell) -> Cached:
+    """The only step that reads the test labels."""
+
+    def build(folder: Path) -> None:
+        targets = cell.corpus.targets(Role.TEST)
+        write_json(
+            folder / "test.json",
+            measure(load_probabilities(cell, Role.TEST), targets) if len(targets) else {},
+        )
+
+    return cell.cached("test-score", 1, build, trial=trial(cell), labels=cell.corpus.test_labels_digest)
+
+
+def load_result(cell: Cell) -> Result:
+    """Train the cell if need be."""
+    cached, summary = trial(cell), edge_steps.load_edge_summary(cell)
+    stored = cached.json("result")
+    if (version := stored.pop("format")) > RESULT_FORMAT:
+        raise UserError(
+            f"a cached result has format {version}, and this docgraph reads up to {RESULT_FORMAT}; upgrade it"
+        )
+    edges = asdict(summary) if summary else {}
+    return Result(key=cached.step.key, test=score_on_test(cell).json("test"), edges=edges, **stored)
+
+
+class _Training:
+    def __init__(self, cell: Cell, on_epoch: OnEpoch | None) -> None:
+        settings, corpus = cell.settings, cell.corpus
+        self.bench = bench = Workbench(cell)
+        self.encoder, self.held_out_vectors, self.history = None, None, History()
+        if not settings.model.has_gnn:
+            if settings.is_finetuned:
+                self.history = History(**encoder_steps.finetuned(cell).json("history"))
+            return
+        targets = torch.from_numpy(corpus.targets(Role.TRAIN)).to(bench.device)
+        task = (
+            bench.model,
+            bench.positions(Role.TRAIN),
+            targets,
+            bench.audience(Role.VALIDATION),
+            settings.train,
+        )
+        if settings.is_joint:
+            reader = encoder_steps.model_reader(cell)
+            self.encoder = encoder = reader.load(settings.precision)
+            texts = encoder.tokenise(reader.texts(held_out=False))
+            recipe: FullBatch = Joint(*task, encoder, texts, reader.tokens(encoder, Role.VALIDATION))
+        else:
+            recipe = FullBatch(*task)
+        torch.manual_seed(settings.seed)  # again, since a step built above may have drawn numbers
+        validation = corpus.targets(Role.VALIDATION)
+        self.history = fit(
+            recipe, validation, settings.metric, settings.epochs, settings.patience, on_epoch=on_epoch
+        )
+        if self.encoder and cell.is_inductive:
+            encoder.precision = "fp32"
+            self.held_out_vectors = (
+                encoder.encode(encoder.tokenise(reader.texts(held_out=True))).cpu().numpy()
+            )
+
+    def score(self, role: Role) -> torch.Tensor:
+        return self.bench.model.score(self.bench.audience(role, self.held_out_vectors)).cpu()
+
+    def save(self, folder: Path) -> None:
+        save_weights(self.bench.model.classifier, folder / WEIGHTS_FILE)
+        if self.encoder:
+            self.encoder.save(folder / "encoder")
+            write_arrays(folder, vectors=self.bench.model.vectors.cpu().numpy())
+        if self.held_out_vectors is not None:
+            write_arrays(folder, held_out_vectors=self.held_out_vectors)
+
+
+def _run(cell: Cell, folder: Path, on_epoch: OnEpoch | None) -> None:
+    check_fits(cell)
+    for step in shared_steps(cell) + ([feature_scale(cell)] if cell.settings.model.min_max_scaling else []):
+        step.folder()
+    corpus, started = cell.corpus, time.monotonic()
+    training, targets = _Training(cell, on_epoch), corpus.targets(Role.VALIDATION)
+    scores = {role: training.score(role) for role in SCORED_ROLES if len(corpus.rows(role))}
+    temperature = Temperature.fit(scores[Role.VALIDATION], torch.from_numpy(targets))
+    calibrated = {role: probabilities(temperature(score)) for role, score in scores.items()}
+    nothing = np.empty((0, len(corpus.classes)), np.float32)
+    write_arrays(folder, **{role.name.lower(): calibrated.get(role, nothing) for role in SCORED_ROLES})
+    stale = weights(cell).step
+    cell.store.remove(stale)  # from an earlier training, which on a GPU need not match this one
+    cell.store.ensure(stale, training.save, corpus.name)
+    result = {
+        "format": RESULT_FORMAT,
+        "validation": measure(calibrated[Role.VALIDATION], targets),
+        "temperature": temperature.value,
+        "seconds": time.monotonic() - started,
+    }
+    write_json(folder / "result.json", result | asdict(training.history))

@@ -1,0 +1,75 @@
+"""Dotted settings, the one spelling shared by YAML, `--set` and MLflow's parameters."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from docgraph.errors import UserError, one_of
+from docgraph.settings.schema import EDGE_RULE_NAMES, Settings
+
+Flat = dict[str, Any]
+
+EDGE_RULES = tuple(f"graph.{name}" for name in EDGE_RULE_NAMES)
+
+
+def flatten(nested: Mapping[str, Any] | Settings, prefix: str = "") -> Flat:
+    flat: Flat = {}
+    for name, value in (nested.model_dump() if isinstance(nested, Settings) else nested).items():
+        flat |= (
+            flatten(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {f"{prefix}{name}": value}
+        )
+    return flat
+
+
+NAMES = tuple(flatten(Settings()))
+
+
+def check_name(name: str) -> None:
+    if name in NAMES:
+        return
+    near = [known for known in NAMES if name in known.split(".")] or get_close_matches(name, NAMES)
+    hint = f"did you mean {one_of(near)}?" if near else "`docgraph settings` lists them"
+    raise UserError(f"there is no setting {name!r}; {hint}")
+
+
+def overlay(*layers: Mapping[str, Any]) -> Flat:
+    """Later layers win. The ways to choose document edges are one choice, so naming one drops the others."""
+    merged: Flat = {}
+    for layer in layers:
+        if any(name in layer for name in EDGE_RULES):
+            merged = {name: value for name, value in merged.items() if name not in EDGE_RULES}
+        merged |= layer
+    return merged
+
+
+def build_settings(*layers: Mapping[str, Any]) -> Settings:
+    nested: dict[str, Any] = {}
+    for name, value in overlay(*layers).items():
+        check_name(name)
+        section, _, field = name.rpartition(".")
+        (nested.setdefault(section, {}) if section else nested)[field] = value
+    try:
+        return Settings(**nested)
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        name = ".".join(map(str, error["loc"]))
+        rule = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        raise UserError(f"{name} is {error['input']!r}; {rule}" if name in NAMES else rule) from None
+
+
+def parse_assignments(assignments: Iterable[str]) -> Flat:
+    """Read `KEY=VALUE` words. A value is YAML, and `a,b` is short for the list `[a, b]`."""
+    parsed: Flat = {}
+    for assignment in assignments:
+        name, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals or not text:
+            raise UserError(f"--set takes KEY=VALUE, as in graph.threshold=0.97; got {assignment!r}")
+        check_name(name)
+        try:
+            parsed[name] = yaml.safe_load(f"[{text}]" if "," in text and text[0] not in "[\"'" else text)
+        except yaml.YAMLError:
+            raise UserError(f"{name} is {text!r}; give one value, or a list such as [0.3, 0.7]") from None
+    return parsed

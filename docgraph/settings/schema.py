@@ -1,0 +1,212 @@
+"""Every setting, with its default, its meaning and its check."""
+
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from docgraph.errors import one_of
+
+GNN_NAMES = ("egcn", "gat", "gcn", "sgc")
+EDGE_RULE_NAMES = ("threshold", "neighbours", "edge_budget")
+
+Weighting = Literal["reference", "equations"]
+Pooling = Literal["auto", "cls", "mean"]
+Text = Literal["raw", "cleaned"]
+Metric = Literal["accuracy", "macro_f1", "micro_f1"]
+
+
+def setting(default: Any, meaning: str, **limits: Any) -> Any:
+    return Field(default, description=meaning, **limits)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class DataSettings(Section):
+    validation_fraction: float = setting(0.1, "Share of the training rows held out to choose on.", gt=0, lt=1)
+    test_fraction: float = setting(0.1, "Share held out for testing, where no split is given.", ge=0, lt=1)
+    split_seed: int = setting(0, "Seed of the split, which all trials share.", ge=0)
+    scoring: Literal["inductive", "transductive"] = setting(
+        "inductive", "Whether held-out rows stay out of the graph (inductive) or join it without labels."
+    )
+
+
+class WordSettings(Section):
+    cleaning: Literal["unicode", "paper"] = setting("unicode", "NFKC words of any script, or ASCII only.")
+    stop_words: str = setting("english", "A language that NLTK has a list for, or `none`.")
+    stemming: str = setting("none", "A language that NLTK's Snowball stemmer knows, or `none`.")
+    min_count: int | None = setting(None, "Rarer words are dropped. Null: 2, or 5 with `paper`.", ge=1)
+
+    @property
+    def least_count(self) -> int:
+        return self.min_count or (5 if self.cleaning == "paper" else 2)
+
+
+class GraphSettings(Section):
+    threshold: float | None = setting(None, "Join documents whose cosine is above this.", ge=0, le=1)
+    neighbours: int | None = setting(None, "Join each document to this many nearest ones.", ge=1, le=256)
+    edge_budget: float | None = setting(
+        None, "Join the most similar pairs, until a document has this many edges on average.", gt=0
+    )
+    similarity_encoder: str | None = setting(
+        None, "The encoder behind the cosines. Null: the pretrained `encoder`, with all its settings."
+    )
+    similarity_text: Text = setting("raw", "What a named similarity encoder reads.")
+    similarity_pooling: Pooling = setting("auto", "How a named similarity encoder pools.")
+    similarity_tokens: int = setting(512, "How many tokens a named similarity encoder reads.", ge=4)
+    word_edges: bool = setting(True, "Whether words are joined by PPMI.")
+    tfidf_edges: bool = setting(True, "Whether documents are joined to their words by TF-IDF.")
+    window: int = setting(20, "Words in the sliding window of PPMI.", ge=2, le=1000)
+    pmi: Weighting = setting("reference", "PMI as the reference code has it, or as the paper prints it.")
+    tfidf: Weighting = setting("reference", "TF-IDF as the reference code has it, or as the paper prints it.")
+
+    @property
+    def edge_rule(self) -> tuple[str, float] | None:
+        """The setting that chooses the document edges, and its value."""
+        chosen = ((name, getattr(self, name)) for name in EDGE_RULE_NAMES)
+        return next(((name, value) for name, value in chosen if value is not None), None)
+
+    @model_validator(mode="after")
+    def _one_rule(self) -> Self:
+        if sum(getattr(self, name) is not None for name in EDGE_RULE_NAMES) > 1:
+            raise ValueError(f"set only one of {one_of(f'graph.{name}' for name in EDGE_RULE_NAMES)}")
+        return self
+
+
+class EncoderSettings(Section):
+    name: str = setting(
+        "sentence-transformers/all-MiniLM-L6-v2", "A Hugging Face id or a folder.", min_length=1
+    )
+    text: Text = setting("raw", "Whether it reads the text as written, or only the graph's words.")
+    pooling: Pooling = setting("auto", "`auto` is `mean` where a sentence encoder says so, else `cls`.")
+    max_tokens: int = setting(256, "Longer texts are cut, here or at the encoder's own limit.", ge=4)
+
+
+class FinetuneSettings(Section):
+    epochs: int | None = setting(None, "Upper bound. Null: enough for 600 steps, from 3 to 20.", ge=1)
+    patience: int = setting(3, "Stop after this many epochs with no gain on validation.", ge=1)
+    lr: float | None = setting(None, "Null: 3e-5 at width 768, more for narrower encoders.", gt=0)
+    batch_size: int = setting(32, "Documents in a step.", ge=1)
+    schedule: Literal["linear", "step"] = setting(
+        "linear", "Warm-up, linear decay and clipping, or the reference code's rate × 0.1 at epoch 30."
+    )
+    seed: int = setting(0, "Apart from `seed`, so that trials share one fine-tuned encoder.", ge=0, lt=2**32)
+
+
+class ModelSettings(Section):
+    gnn: str = setting("gcn", f"{', '.join(GNN_NAMES)}, none, `package.module:Class` or `file.py:Class`.")
+    gnn_weight: float = setting(0.7, "λ: the GNN's share of the prediction, beside the head's.", ge=0, le=1)
+    features: Literal["encoder", "encoder_words", "one_hot", "tfidf"] = setting(
+        "encoder",
+        "The encoder's vectors with zero or learned word rows, one-hot nodes, or TF-IDF (with no GNN).",
+    )
+    layers: int = setting(2, "Depth of the GNN.", ge=1, le=16)
+    hidden: int = setting(200, "Width of a hidden layer, or of each of its GAT heads.", ge=1)
+    activation: Literal["elu", "relu"] = setting("elu", "Between layers.")
+    dropout: float = setting(0.5, "Between layers; for GAT, on features and attention too.", ge=0, le=0.99)
+    heads: int = setting(8, "Attention heads in GAT's hidden layers.", ge=1)
+    channels: int = setting(4, "P: the edge channels of `egcn`.", ge=1)
+    edge_normalisation: Literal["symmetric", "doubly_stochastic"] = setting("symmetric", "For `egcn`.")
+    standardise: bool = setting(True, "Centre and scale the encoder's vectors before the GNN.")
+    min_max_scaling: bool = setting(False, "Scale one-hot features by their propagated range, as SGC does.")
+    linear: Literal["logistic", "svm"] = setting("logistic", "How a head is fitted to fixed features.")
+    word_pairs: bool = setting(False, "Add pairs of adjacent words to `tfidf` features.")
+
+    @field_validator("gnn")
+    @classmethod
+    def _known_gnn(cls, name: str) -> str:
+        if name not in (*GNN_NAMES, "none") and ":" not in name and not name.endswith(".py"):
+            raise ValueError(f"choose {one_of((*GNN_NAMES, 'none'))}, or a plug-in as file.py:Class")
+        return name
+
+    @model_validator(mode="after")
+    def _compatible(self) -> Self:
+        if self.features == "tfidf" and self.gnn != "none":
+            raise ValueError("model.features=tfidf is a linear model; set model.gnn=none with it")
+        if self.min_max_scaling and self.features != "one_hot":
+            raise ValueError("model.min_max_scaling needs model.features=one_hot")
+        return self
+
+    @property
+    def has_gnn(self) -> bool:
+        return self.gnn != "none" and self.gnn_weight > 0
+
+    @property
+    def has_head(self) -> bool:
+        return self.gnn == "none" or self.gnn_weight < 1
+
+    @property
+    def is_plugin(self) -> bool:
+        return self.has_gnn and self.gnn not in GNN_NAMES
+
+    @property
+    def uses_encoder(self) -> bool:
+        return self.features != "tfidf" and (self.has_head or self.features != "one_hot")
+
+
+class TrainSettings(Section):
+    epochs: int | None = setting(None, "Upper bound. Null: 200, or 50 for `joint`.", ge=1)
+    patience: int | None = setting(None, "Epochs to wait for a gain. Null: 20, or 3 for `joint`.", ge=1)
+    lr: float | None = setting(None, "The GNN's. Null: 0.02 (GAT 0.005), or 0.001 for `joint`.", gt=0)
+    encoder_lr: float = setting(1e-5, "The head's, and under `joint` the encoder's.", ge=0)
+    weight_decay: float = setting(0.0, "L2 penalty on the GNN's weights.", ge=0)
+    batch_size: int = setting(64, "Documents in a `joint` step.", ge=1)
+    optimizer: Literal["adam", "lbfgs"] = setting("adam", "An epoch of `lbfgs` is 20 iterations, no dropout.")
+    loss: Literal["both", "mixture", "branches"] = setting(
+        "both", "The mixture's cross-entropy (the paper's), each branch's own, or both."
+    )
+
+
+class Settings(Section):
+    recipe: Literal["frozen", "cached", "joint"] = setting("frozen", "How the encoder is trained.")
+    seed: int = setting(0, "Seed of the trial.", ge=0, lt=2**32)
+    metric: Metric = setting("accuracy", "What chooses epochs and winners, on validation.")
+    precision: Literal["auto", "fp32", "bf16"] = setting("auto", "The encoder's. `auto`: bf16 where native.")
+    data: DataSettings = DataSettings()
+    words: WordSettings = WordSettings()
+    graph: GraphSettings = GraphSettings()
+    encoder: EncoderSettings = EncoderSettings()
+    finetune: FinetuneSettings = FinetuneSettings()
+    model: ModelSettings = ModelSettings()
+    train: TrainSettings = TrainSettings()
+
+    @model_validator(mode="after")
+    def _compatible(self) -> Self:
+        if self.is_joint and self.train.optimizer == "lbfgs":
+            raise ValueError("train.optimizer=lbfgs needs fixed vectors; choose the recipe frozen or cached")
+        return self
+
+    @property
+    def is_joint(self) -> bool:
+        """Whether a trial updates the encoder. With no GNN there is nothing to train it with."""
+        return self.recipe == "joint" and self.model.has_gnn and self.model.uses_encoder
+
+    @property
+    def is_finetuned(self) -> bool:
+        return self.recipe != "frozen" and self.model.uses_encoder
+
+    @property
+    def has_document_edges(self) -> bool:
+        return self.model.has_gnn and self.graph.edge_rule is not None
+
+    @property
+    def epochs(self) -> int:
+        return self.train.epochs or (50 if self.is_joint else 200)
+
+    @property
+    def patience(self) -> int:
+        return self.train.patience or (3 if self.is_joint else 20)
+
+    @property
+    def similarity(self) -> EncoderSettings:
+        """The encoder whose cosines choose the document edges."""
+        graph = self.graph
+        if graph.similarity_encoder is None:
+            return self.encoder
+        return EncoderSettings(
+            name=graph.similarity_encoder,
+            text=graph.similarity_text,
+            pooling=graph.similarity_pooling,
+            max_tokens=graph.similarity_tokens,
+        )

@@ -1,0 +1,68 @@
+"""Fine-tuning: the encoder and its linear head, alone, on the labelled documents."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from docgraph.models.encoder import Encoder
+from docgraph.models.fusion import cross_entropy, log_probabilities
+from docgraph.settings.schema import FinetuneSettings
+from docgraph.training.trainer import Recipe
+
+HEAD_LR = 1e-3
+WARM_UP = 0.1
+
+
+def reference_schedule(
+    optimizer: torch.optim.Optimizer, steps_per_epoch: int
+) -> torch.optim.lr_scheduler.LRScheduler:
+    return torch.optim.lr_scheduler.MultiStepLR(optimizer, [30 * steps_per_epoch], gamma=0.1)
+
+
+def finetune_epochs(settings: FinetuneSettings, documents: int) -> int:
+    return settings.epochs or min(max(round(600 / math.ceil(documents / settings.batch_size)), 3), 20)
+
+
+class Finetune(Recipe):
+    def __init__(
+        self,
+        encoder: Encoder,
+        classes: int,
+        texts: Sequence[np.ndarray],
+        targets: Tensor,
+        validation_texts: Sequence[np.ndarray],
+        settings: FinetuneSettings,
+    ) -> None:
+        self.encoder, self.head = encoder, nn.Linear(encoder.width, classes)
+        self.module = nn.ModuleList([encoder, self.head]).to(targets.device)
+        self._texts, self._targets, self._validation_texts = texts, targets, validation_texts
+        self._batch_size, self.epochs = settings.batch_size, finetune_epochs(settings, len(texts))
+        steps_per_epoch = math.ceil(len(texts) / settings.batch_size)
+        lr = settings.lr or min(3e-5 * (768 / encoder.width) ** 2, 3e-4)
+        if settings.schedule == "step":
+            self.optimizer = torch.optim.Adam(self.module.parameters(), lr, fused=True)
+            self.schedule = reference_schedule(self.optimizer, steps_per_epoch)
+            return
+        groups = [{"params": encoder.parameters()}, {"params": self.head.parameters(), "lr": HEAD_LR}]
+        self.optimizer, self.max_gradient_norm = torch.optim.AdamW(groups, lr, fused=True), 1.0
+        steps = self.epochs * steps_per_epoch
+        self.schedule = torch.optim.lr_scheduler.LambdaLR(
+            self.optimizer,
+            lambda step: min(1, (step + 1) / (WARM_UP * steps), (1 - step / steps) / (1 - WARM_UP)),
+        )
+
+    def batches(self) -> Sequence[Tensor]:
+        return torch.randperm(len(self._texts)).split(self._batch_size)
+
+    def loss(self, batch: Tensor) -> Tensor:
+        vectors = self.encoder([self._texts[row] for row in batch.tolist()])
+        return cross_entropy(self._scores(vectors), self._targets[batch])
+
+    def validation_scores(self) -> Tensor:
+        return self._scores(self.encoder.encode(self._validation_texts, "Validating"))
+
+    def _scores(self, vectors: Tensor) -> Tensor:
+        return log_probabilities(self.head(vectors), multi_label=self._targets.ndim == 2)

@@ -1,0 +1,31 @@
+"""The device that trains, and the precision that it gains from."""
+
+import os
+import platform
+from dataclasses import dataclass
+
+import psutil
+import torch
+
+
+def best_device() -> str:
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+@dataclass(frozen=True)
+class Hardware:
+    description: str
+    precision: str
+    """bf16 where it is native. Emulated, it is slower than fp32."""
+    memory: int
+
+    @classmethod
+    def here(cls) -> "Hardware":
+        if best_device() == "cuda":
+            card = torch.cuda.get_device_properties(0)
+            native = torch.cuda.is_bf16_supported(including_emulation=False)
+            return cls(card.name, "bf16" if native else "fp32", card.total_memory)
+        native = torch.cpu._is_avx512_bf16_supported()
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        description = f"{cores} {platform.machine()} cores{' with bf16' if native else ''}"
+        return cls(description, "bf16" if native else "fp32", psutil.virtual_memory().total)

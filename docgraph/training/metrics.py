@@ -1,0 +1,38 @@
+"""Accuracy, F1 and loss. For multi-label data, accuracy is the share of rows with every label right."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+Metrics = dict[str, float]
+
+
+def predicted(probabilities: np.ndarray, multi_label: bool) -> np.ndarray:
+    """Class numbers [rows], or for multi-label data booleans [rows, classes]."""
+    return probabilities > 0.5 if multi_label else probabilities.argmax(axis=1)
+
+
+def measure(probabilities: np.ndarray, targets: np.ndarray) -> Metrics:
+    """`targets` may name classes past the last column, which the model has never seen."""
+    multi_label = targets.ndim == 2
+    classes = targets.shape[1] if multi_label else max(probabilities.shape[1], targets.max() + 1)
+    probabilities = np.pad(probabilities, ((0, 0), (0, classes - probabilities.shape[1])))
+    guesses = predicted(probabilities, multi_label)
+    if multi_label:
+        truth = targets.astype(bool)
+        likelihood = np.where(truth, probabilities, 1 - probabilities)
+    else:
+        truth, guesses = (np.arange(classes) == numbers[:, None] for numbers in (targets, guesses))
+        likelihood = probabilities[truth]
+    hits, involved = (truth & guesses).sum(axis=0), truth.sum(axis=0) + guesses.sum(axis=0)
+    return {
+        "accuracy": float((truth == guesses).all(axis=1).mean()),
+        "macro_f1": float((2 * hits[involved > 0] / involved[involved > 0]).mean()),
+        "micro_f1": float(2 * hits.sum() / involved.sum()),
+        "loss": float(-np.log(likelihood.clip(min=1e-12), dtype=np.float64).mean()),
+    }
+
+
+def merit(validation: Mapping[str, float], metric: str) -> tuple[float, float]:
+    """Higher is better: the metric, then the lower loss. Rounded, so that equal means do tie."""
+    return round(validation[metric], 9), -validation["loss"]

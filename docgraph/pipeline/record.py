@@ -1,0 +1,134 @@
+"""The account of a sweep that MLflow, the report and the summary are all made from."""
+
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from docgraph.cache.files import read_json, write_json
+from docgraph.cache.keys import Step, digest
+from docgraph.cache.store import Store
+from docgraph.errors import UserError
+from docgraph.models.catalogue import Plugin
+from docgraph.models.hub import Checkpoint
+from docgraph.pipeline.cell import Cell, Resolved
+from docgraph.pipeline.result import Result
+from docgraph.settings import Settings, build_settings, flatten
+
+RECORD_FILE = "sweep.json"
+RECORD_FORMAT = 1
+BASELINE_STAGE = "baseline"
+
+
+@dataclass
+class Trial:
+    """One cell of a sweep. Until it has a result or an error, it is still to run."""
+
+    cell: Cell
+    data: str
+    stages: list[str]
+    """Every stage that lists this cell. It trains once."""
+    result: Result | None = None
+    error: str | None = None
+    reused: bool = False
+
+    @property
+    def settings(self) -> Settings:
+        return self.cell.settings
+
+    @cached_property
+    def identity(self) -> str:
+        return digest([self.cell.corpus_step, self.settings, asdict(self.cell.resolved)])
+
+    @property
+    def is_baseline(self) -> bool:
+        return not self.settings.model.has_gnn
+
+    @property
+    def name(self) -> str:
+        """A short description, such as `gcn λ=0.7 threshold=0.97`."""
+        settings, model = self.settings, self.settings.model
+        if model.features == "tfidf":
+            return f"TF-IDF + {'SVM' if model.linear == 'svm' else 'LR'}"
+        if not model.has_gnn:
+            return f"{settings.encoder.name.rstrip('/').rpartition('/')[2]} alone"
+        words = [model.gnn.rpartition(":")[2], *([model.features] * (model.features != "encoder"))]
+        words += [f"λ={model.gnn_weight:g}"] * model.has_head
+        rule = settings.graph.edge_rule
+        return " ".join([*words, f"{rule[0]}={rule[1]:g}" if rule else "no document edges"])
+
+
+@dataclass
+class SweepRecord:
+    identity: str
+    """Stays the same when an axis gains a value."""
+    space: str
+    recipe: str
+    hardware: str
+    command: str
+    status: str = "running"
+    """Then `complete` or `incomplete`."""
+    trials: list[Trial] = field(default_factory=list)
+
+    @property
+    def data_names(self) -> list[str]:
+        return list(dict.fromkeys(trial.data for trial in self.trials))
+
+    def of(self, data: str, stage: str | None = None) -> list[Trial]:
+        return [trial for trial in self.trials if trial.data == data and stage in (None, *trial.stages)]
+
+    def save(self, folder: Path) -> None:
+        head = {name: value for name, value in vars(self).items() if name != "trials"}
+        trials = [_plain(trial) for trial in self.trials]
+        write_json(folder / RECORD_FILE, {"format": RECORD_FORMAT} | head | {"trials": trials})
+
+    @classmethod
+    def load(cls, folder: Path) -> "SweepRecord":
+        if not (folder / RECORD_FILE).is_file():
+            raise UserError(
+                f"{folder} has no {RECORD_FILE}; name the folder that a sweep wrote, as its --out"
+            )
+        try:
+            stored = read_json(folder / RECORD_FILE)
+            version, trials = stored.pop("format"), stored.pop("trials")
+        except (ValueError, KeyError):
+            raise UserError(
+                f"{folder / RECORD_FILE} is damaged; run the sweep again, which reuses its results"
+            ) from None
+        if version > RECORD_FORMAT:
+            raise UserError(
+                f"{folder} has format {version}, and this docgraph reads up to {RECORD_FORMAT}; upgrade it"
+            )
+        return cls(**stored, trials=[_trial(trial) for trial in trials])
+
+
+def _plain(trial: Trial) -> dict[str, Any]:
+    cell = trial.cell
+    return {
+        "data": trial.data,
+        "stages": trial.stages,
+        "settings": flatten(cell.settings),
+        "result": vars(trial.result) if trial.result else None,
+        "error": trial.error,
+        "reused": trial.reused,
+        "cache": str(cell.store.root),
+        "corpus": cell.corpus_step.key,
+        "resolved": asdict(cell.resolved),
+    }
+
+
+def _trial(stored: dict[str, Any]) -> Trial:
+    encoder, similarity, plugin = (stored["resolved"][name] for name in ("encoder", "similarity", "plugin"))
+    resolved = Resolved(
+        encoder and Checkpoint(**encoder),
+        similarity and Checkpoint(**similarity),
+        plugin and Plugin(**plugin),
+    )
+    cell = Cell(
+        Store(Path(stored["cache"])),
+        Step("corpus", stored["corpus"]),
+        build_settings(stored["settings"]),
+        resolved,
+    )
+    result = Result(**stored["result"]) if stored["result"] else None
+    return Trial(cell, stored["data"], stored["stages"], result, stored["error"], stored["reused"])

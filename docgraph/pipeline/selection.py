@@ -1,0 +1,73 @@
+"""Choosing among trials. Only validation scores are read."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from statistics import fmean
+
+from docgraph.cache.keys import digest
+from docgraph.pipeline.record import Trial
+from docgraph.pipeline.result import Result
+from docgraph.settings import Settings
+from docgraph.training.metrics import merit
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """The trials of one data set that differ only in their seed, all finished."""
+
+    trials: list[Trial]
+
+    @property
+    def settings(self) -> Settings:
+        return self.trials[0].settings
+
+    @property
+    def results(self) -> list[Result]:
+        return [trial.result for trial in self.trials if trial.result]
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """Means over the seeds: `val_accuracy`, `test_accuracy` and so on."""
+        each = [result.metrics for result in self.results]
+        return {name: fmean(metrics[name] for metrics in each) for name in each[0]}
+
+    @property
+    def merit(self) -> tuple[float, float]:
+        mean = {
+            name: fmean(result.validation[name] for result in self.results)
+            for name in self.results[0].validation
+        }
+        return merit(mean, self.settings.metric)
+
+    @property
+    def best_trial(self) -> Trial:
+        merits = [merit(result.validation, self.settings.metric) for result in self.results]
+        return self.trials[merits.index(max(merits))]
+
+    @property
+    def is_control(self) -> bool:
+        """It has no document edges, whether by its settings or because no pair passed its threshold."""
+        return self.results[0].document_edges == 0
+
+
+def candidates(trials: Iterable[Trial]) -> list[Candidate]:
+    """In the listed order. A cell with a failed seed is left out, since its other seeds would flatter it."""
+    groups: dict[str, list[Trial]] = {}
+    for trial in trials:
+        groups.setdefault(digest([trial.data, trial.settings.model_dump(exclude={"seed"})]), []).append(trial)
+    finished = (
+        [trial for trial in group if trial.result]
+        for group in groups.values()
+        if not any(trial.error for trial in group)
+    )
+    return [Candidate(group) for group in finished if group]
+
+
+def ranked(trials: Iterable[Trial]) -> list[Candidate]:
+    """Best first: by the mean validation metric, then the lower validation loss, then the listed order."""
+    return sorted(candidates(trials), key=lambda candidate: candidate.merit, reverse=True)
+
+
+def ranked_with_edges(trials: Iterable[Trial]) -> list[Candidate]:
+    """As `ranked`, with controls last: the control never counts as the best threshold."""
+    return sorted(ranked(trials), key=lambda candidate: candidate.is_control)

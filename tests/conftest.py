@@ -1,0 +1,92 @@
+import os
+import random
+import shutil
+from pathlib import Path
+
+import pytest
+
+from docgraph.corpus.documents import Documents
+
+TOPICS = {
+    "sport": "goal match team coach league score striker season referee stadium",
+    "food": "recipe oven flour butter soup garlic dinner spice bake kitchen",
+    "space": "orbit rocket planet launch galaxy comet lunar telescope probe star",
+}
+COMMON = "the of and today people new good report big small time year day great little"
+SHARED = Path(__file__).parents[2] / "shared"
+
+
+def make_documents(count=150, seed=0):
+    """Three topics, with enough words from the wrong one that a model makes some mistakes."""
+    rng, topics = random.Random(seed), list(TOPICS)
+    labels = [topics[row % len(topics)] for row in range(count)]
+
+    def text(label):
+        pools = [TOPICS[label], TOPICS[rng.choice(topics)], COMMON]
+        return " ".join(rng.choice(rng.choice(pools).split()) for _ in range(rng.randint(6, 30)))
+
+    ids = [f"d{row}" for row in range(count)]
+    return Documents("topics", ids, [text(label) for label in labels], [(label,) for label in labels], [None] * count)
+
+
+@pytest.fixture(scope="session")
+def documents():
+    return make_documents()
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    """The folder of a randomly initialised BERT that knows the words of `documents`."""
+    import torch
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *" ".join([*TOPICS.values(), COMMON]).split()]
+    folder = tmp_path_factory.mktemp("models") / "tiny-bert"
+    torch.manual_seed(0)
+    config = BertConfig(
+        vocab_size=len(words),
+        hidden_size=32,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        intermediate_size=64,
+        max_position_embeddings=64,
+    )
+    model = BertModel(config)
+    torch.nn.init.normal_(model.embeddings.word_embeddings.weight)
+    model.save_pretrained(folder)
+    BertTokenizer(vocab={word: number for number, word in enumerate(words)}).save_pretrained(folder)
+    (folder / "1_Pooling").mkdir()
+    (folder / "1_Pooling" / "config.json").write_text('{"pooling_mode_mean_tokens": true}')
+    return str(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated_environment(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DOCGRAPH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        for name in ("DOCGRAPH_DATA", "MLFLOW_TRACKING_URI", "RAY_ADDRESS"):
+            patch.delenv(name, raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    if not (SHARED / "data").is_dir():
+        pytest.skip("the public data sets are not in ../shared/data")
+    return SHARED / "data"
+
+
+@pytest.fixture
+def browser_page():
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium")
+    if not chromium:
+        assert not os.environ.get("CI"), "CI has to install chromium"
+        pytest.skip("chromium is not on PATH")
+    quiet = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
+    quiet += ["--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=quiet)
+        yield browser.new_page(viewport={"width": 1500, "height": 1000})
+        browser.close()

@@ -1,0 +1,125 @@
+"""Where the winner is right and wrong."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from docgraph.corpus.corpus import Corpus
+from docgraph.corpus.splits import Role
+from docgraph.report.outcomes import Outcomes
+from docgraph.report.table import Entry, Table, count
+
+MOST_TABULATED_CLASSES = 25
+MOST_CONFUSION_CLASSES = 500
+_MISTAKES = 100
+_SHOWN_ROWS = 12
+_EXCERPT_LENGTH = 280
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """One trial's predictions for the documents of one role."""
+
+    data: str
+    corpus: Corpus
+    role: Role
+    probabilities: np.ndarray
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        return Outcomes.of(self.probabilities, self.corpus.targets(self.role))
+
+    @property
+    def classes(self) -> list[str]:
+        return self.corpus.classes_with_test[: self.outcomes.truth.shape[1]]
+
+    @property
+    def _documents(self) -> str:
+        return f"{self.role.name.lower()} documents"
+
+    def scores(self) -> Table:
+        outcomes = self.outcomes
+        hits, actual, guessed = (
+            part.sum(axis=0) for part in (outcomes.hits, outcomes.truth, outcomes.guesses)
+        )
+        rows: list[list[Entry | str]] = [
+            [name, count(int(size)), _percent(hit, said), _percent(hit, size), _percent(2 * hit, said + size)]
+            for name, hit, size, said in zip(self.classes, hits, actual, guessed, strict=True)
+        ]
+        return Table(
+            f"{self.data}-classes",
+            "Scores by class",
+            f"On the {self._documents}, in percent.",
+            ["Class", "Documents", "Precision", "Recall", "F1"],
+            rows,
+        )
+
+    @cached_property
+    def confusions(self) -> csr_array:
+        """Documents by [true class, predicted class]."""
+        return (self.outcomes.truth.T @ self.outcomes.guesses).astype(int).tocsr()
+
+    def confusion_matrix(self) -> Table:
+        rows: list[list[Entry | str]] = [
+            [name, *(Entry(times, decimals=0, shade=times / max(sum(row), 1)) for times in row)]
+            for name, row in zip(self.classes, self.confusions.toarray().tolist(), strict=True)
+        ]
+        return Table(
+            f"{self.data}-confusion",
+            "Confusion matrix",
+            f"The {self._documents} by true class (rows) and predicted class, shaded by share of the row.",
+            ["True class", *self.classes],
+            rows,
+        )
+
+    def commonest_confusions(self) -> Table:
+        matrix, classes = self.confusions.tocoo(), self.classes
+        cells = zip(matrix.data.tolist(), matrix.row.tolist(), matrix.col.tolist(), strict=True)
+        wrong = sorted((-times, true, guess) for times, true, guess in cells if true != guess)
+        return Table(
+            f"{self.data}-commonest-confusions",
+            "Commonest confusions",
+            f"Among the {self._documents}.",
+            ["True class", "Predicted", "Documents"],
+            [[classes[true], classes[guess], count(-times)] for times, true, guess in wrong[:_MISTAKES]],
+            shown=_SHOWN_ROWS,
+        )
+
+    def mistakes(self) -> Table:
+        corpus, classes, wrong = self.corpus, self.classes, np.flatnonzero(~self.outcomes.is_right)
+        confidence, rows = self._confidence_of_mistakes(wrong), corpus.rows(self.role)
+        body: list[list[Entry | str]] = []
+        for place in np.argsort(-confidence, kind="stable")[:_MISTAKES]:
+            row, guesses = rows[wrong[place]], self.outcomes.guesses[[wrong[place]]].indices
+            labels = ["; ".join(corpus.labels[row]), "; ".join(classes[guess] for guess in sorted(guesses))]
+            body.append(
+                [corpus.ids[row], *labels, _percent(confidence[place], 1), _excerpt(corpus.texts[row])]
+            )
+        meaning = "its surest wrong yes or no" if corpus.multi_label else "the predicted class"
+        return Table(
+            f"{self.data}-mistakes",
+            "Most confident mistakes",
+            f"{len(wrong):,} of the {len(rows):,} {self._documents} are wrong. Confidence is the "
+            f"probability, in percent, of {meaning}. Look here first for wrong labels.",
+            ["Id", "Label", "Predicted", "Confidence", "Text"],
+            body,
+            shown=_SHOWN_ROWS,
+        )
+
+    def _confidence_of_mistakes(self, wrong: np.ndarray) -> np.ndarray:
+        shares = self.probabilities[wrong]
+        if not self.corpus.multi_label:
+            return shares.max(axis=1)
+        shares = np.pad(shares, ((0, 0), (0, len(self.classes) - shares.shape[1])))
+        return abs(self.outcomes.truth[wrong].toarray() - shares).max(axis=1)
+
+
+def _percent(part: float, whole: float) -> Entry:
+    return Entry(float(100 * part / whole) if whole else None, decimals=1)
+
+
+def _excerpt(text: str) -> str:
+    flat = " ".join(text.split(maxsplit=_EXCERPT_LENGTH)[:_EXCERPT_LENGTH])
+    return flat if len(flat) <= _EXCERPT_LENGTH else f"{flat[:_EXCERPT_LENGTH]}…"

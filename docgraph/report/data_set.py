@@ -1,0 +1,82 @@
+"""A study, with the statistics of its corpus and graph and the figures published for it."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from docgraph.cache.files import read_json, write_json
+from docgraph.corpus.splits import Role
+from docgraph.pipeline.record import SweepRecord
+from docgraph.pipeline.selection import Candidate
+from docgraph.pipeline.word_steps import text_graph
+from docgraph.report.published import Published
+from docgraph.report.stored import NotStored, read_only
+from docgraph.report.study import Study
+from docgraph.report.table import Entry
+
+STATISTICS_FILE = "statistics.json"
+
+
+@dataclass(frozen=True)
+class DataSet(Study):
+    earlier: dict[str, Any]
+    """The statistics that an earlier report kept, so that they outlive the cache."""
+
+    @property
+    def typical(self) -> Candidate:
+        """The cell whose graph the statistics describe."""
+        return next(iter([*self.edge_series.values(), *self.graph_models, self.winner]))
+
+    @property
+    def key(self) -> str:
+        return self.typical.trials[0].cell.corpus_step.key
+
+    @cached_property
+    def statistics(self) -> dict[str, float]:
+        cell, found = read_only(self.typical.trials[0].cell), dict(self.earlier.get(self.key, {}))
+        with suppress(NotStored):
+            corpus = cell.corpus
+            found |= {role.name.lower(): len(corpus.rows(role)) for role in Role}
+            found |= {
+                "documents": len(corpus.ids),
+                "training": found["train"] + found["validation"],
+                "classes": len(corpus.classes_with_test),
+            }
+            if cell.settings.model.has_gnn:
+                found |= text_graph(cell).json("statistics") | {"documents": len(corpus.ids)}
+        return found
+
+    @cached_property
+    def published(self) -> Published:
+        return Published.of(self.data, self.statistics)
+
+    @property
+    def published_scores(self) -> Published:
+        """Only accuracy was published."""
+        return self.published if self.metric == "accuracy" else Published()
+
+    def entry(
+        self,
+        candidate: Candidate | None,
+        role: Role | None = None,
+        published: float | str | None = None,
+        is_chosen: bool = False,
+    ) -> Entry:
+        mean, deviation = self.score(candidate, role) if candidate else (None, None)
+        return Entry(mean, deviation=deviation, published=published, is_chosen=is_chosen)
+
+
+def finished_data_sets(record: SweepRecord, earlier_report: Path) -> list[DataSet]:
+    """Those with a finished cell."""
+    try:
+        earlier = read_json(earlier_report / STATISTICS_FILE)
+    except (OSError, ValueError):
+        earlier = {}
+    data_sets = (DataSet(data, record.of(data), earlier) for data in record.data_names)
+    return [data_set for data_set in data_sets if data_set.ranking]
+
+
+def keep_statistics(data_sets: list[DataSet], report: Path) -> None:
+    write_json(report / STATISTICS_FILE, {each.key: each.statistics for each in data_sets}, indent=1)

@@ -1,0 +1,67 @@
+"""What the report calls models, document edges and metrics."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from docgraph.settings import Settings
+from docgraph.settings.schema import EDGE_RULE_NAMES, GNN_NAMES
+
+EdgeRule = tuple[str, float] | None
+
+METRIC_NAMES = {"accuracy": "accuracy", "macro_f1": "macro-F1", "micro_f1": "micro-F1"}
+_FEATURE_NAMES = {"encoder": "", "encoder_words": " with word vectors", "one_hot": " on one-hot nodes"}
+
+
+@dataclass(frozen=True)
+class Family:
+    """A kind of model, whatever its λ, document edges and training settings. Unused parts are None."""
+
+    features: str
+    gnn: str | None
+    encoder: str | None
+    recipe: str | None
+    linear: str | None
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Family":
+        model = settings.model
+        recipe = "cached" if settings.is_finetuned and not settings.is_joint else settings.recipe
+        return cls(
+            model.features if model.has_gnn or model.features == "tfidf" else "encoder",
+            model.gnn if model.has_gnn else None,
+            settings.encoder.name.rstrip("/").rpartition("/")[2] if model.uses_encoder else None,
+            recipe if model.uses_encoder else None,
+            model.linear if model.features == "tfidf" else None,
+        )
+
+    def __str__(self) -> str:
+        if self.linear:
+            return f"TF-IDF + {'SVM' if self.linear == 'svm' else 'LR'}"
+        encoder = f"{self.encoder} ({self.recipe})"
+        if not self.gnn:
+            return f"{encoder} alone"
+        gnn = self.gnn.upper() if self.gnn in GNN_NAMES else self.gnn.rpartition(":")[2].rpartition("/")[2]
+        return f"{encoder} + " * bool(self.encoder) + gnn + _FEATURE_NAMES[self.features]
+
+
+def edge_rule(settings: Settings) -> EdgeRule:
+    return settings.graph.edge_rule if settings.has_document_edges else None
+
+
+def rule_name(rule: EdgeRule) -> str:
+    return f"{rule[0].replace('_', ' ')} {rule[1]:g}" if rule else "no document edges"
+
+
+def in_order(rules: Iterable[EdgeRule]) -> list[EdgeRule]:
+    """Each once: no edges first, then by kind and value."""
+    return sorted(set(rules), key=lambda rule: (EDGE_RULE_NAMES.index(rule[0]), rule[1]) if rule else (-1, 0))
+
+
+def describe(settings: Settings, weight: bool = True, edges: bool = True) -> str:
+    """For example, `roberta-base (joint) + GCN, λ = 0.7, threshold 0.97`."""
+    model, parts = settings.model, [str(Family.of(settings))]
+    if weight and model.has_gnn and model.uses_encoder:
+        parts.append(f"λ = {model.gnn_weight:g}")
+    if edges and model.has_gnn:
+        parts.append(rule_name(edge_rule(settings)))
+    return ", ".join(parts)

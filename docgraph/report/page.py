@@ -1,0 +1,151 @@
+"""The report: one HTML page, with its tables beside it."""
+
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from docgraph.pipeline.record import SweepRecord
+from docgraph.report import document_map, paper_tables, sweep_tables
+from docgraph.report.data_set import DataSet, finished_data_sets, keep_statistics
+from docgraph.report.figures import same_label_chart, weight_chart
+from docgraph.report.naming import describe
+from docgraph.report.published import is_benchmark_name
+from docgraph.report.table import Table
+from docgraph.report.table_files import write_table
+from docgraph.report.verdicts import Comparison, caveats, comparisons
+from docgraph.report.winner import Winner
+
+REPORT_FOLDER = "report"
+PAGE_FILE = "index.html"
+
+
+@dataclass(frozen=True)
+class _Chapter:
+    """All that the page says of one data set."""
+
+    data_set: DataSet
+    comparisons: list[Comparison]
+    ranking: Table
+    heat_maps: list[Table]
+    winner: Winner
+    weight_chart: str | None
+    same_label_chart: str | None
+
+    @classmethod
+    def of(cls, data_set: DataSet, folder: Path) -> "_Chapter":
+        return cls(
+            data_set,
+            comparisons(data_set),
+            sweep_tables.ranking(data_set),
+            sweep_tables.heat_maps(data_set),
+            Winner(data_set, folder),
+            weight_chart(data_set) if data_set.weight_series else None,
+            same_label_chart(data_set) if len(data_set.same_label_shares) > 1 else None,
+        )
+
+    @property
+    def tables(self) -> list[Table]:
+        return [self.ranking, *self.heat_maps, *self.winner.tables.values()]
+
+    @property
+    def reach(self) -> float:
+        """The largest difference that the drawings of the intervals have to show."""
+        intervals = [each.interval for each in self.comparisons if each.interval]
+        return max((max(-interval.low, interval.high) for interval in intervals), default=1)
+
+
+def write_report(record: SweepRecord, folder: Path) -> Path:
+    """Replace `folder/report`, and export each winner's vectors. Nothing is trained or encoded."""
+    target = folder / REPORT_FOLDER
+    folder.mkdir(parents=True, exist_ok=True)
+    data_sets = finished_data_sets(record, target)
+    chapters = [_Chapter.of(data_set, folder) for data_set in data_sets]
+    compared = [comparison for chapter in chapters for comparison in chapter.comparisons]
+    overall = [
+        sweep_tables.verdict_table(compared),
+        sweep_tables.failures(record),
+        sweep_tables.trials(record),
+    ]
+    tables = {table.name: table for table in overall + paper_tables.all_tables(data_sets) if table.rows}
+    page = _render(
+        record=record,
+        chapters=chapters,
+        tables=tables,
+        about=_about(record),
+        notices=_notices(record, data_sets),
+        caveats=caveats(compared),
+        has_published=any(data_set.published for data_set in data_sets),
+    )
+    # An earlier report stays until this one is whole, and then none of its files do.
+    with tempfile.TemporaryDirectory(dir=folder, prefix=f".{REPORT_FOLDER}-") as scratch:
+        draft = Path(scratch, "new")
+        draft.mkdir()
+        (draft / PAGE_FILE).write_text(page, encoding="utf-8", errors="replace")
+        for table in (*tables.values(), *(table for chapter in chapters for table in chapter.tables)):
+            write_table(table, draft)
+        keep_statistics(data_sets, draft)
+        if target.exists():
+            shutil.move(target, Path(scratch, "old"))
+        draft.rename(target)
+    return target / PAGE_FILE
+
+
+def _about(record: SweepRecord) -> dict[str, str]:
+    settings = [trial.settings for trial in record.trials]
+    states = Counter(map(sweep_tables.state, record.trials))
+    scoring = {
+        "inductive": "inductive: held-out documents stay out of the graph, and are scored as new ones",
+        "transductive": "transductive: held-out documents are in the graph, without their labels",
+    }
+    facts = {
+        "Recipe": _listed([record.recipe, *(each.recipe for each in settings if each.model.uses_encoder)]),
+        "Encoder": _listed(each.encoder.name for each in settings if each.model.uses_encoder) or "none",
+        "Similarity encoder": _listed(each.similarity.name for each in settings if each.has_document_edges),
+        "Scoring": _listed((scoring[each.data.scoring] for each in settings), "; "),
+        "Hardware": record.hardware,
+        "Trials": _listed(f"{number:,} {state}" for state, number in states.items()),
+    }
+    return {name: fact for name, fact in facts.items() if fact}
+
+
+def _notices(record: SweepRecord, data_sets: list[DataSet]) -> list[str]:
+    notices = []
+    finished = sum(bool(trial.result) for trial in record.trials)
+    if finished < len(record.trials) or record.status != "complete":
+        notices.append(
+            f"This sweep is unfinished: {finished:,} of its {len(record.trials):,} trials so far have a "
+            "result, so winners and verdicts may change. Run the same command again to go on."
+        )
+    if waiting := [data for data in record.data_names if data not in {each.data for each in data_sets}]:
+        notices.append(f"No cell has finished for {_listed(waiting)}.")
+    for each in data_sets:
+        if not each.statistics:
+            also = ", and so are the published figures" if is_benchmark_name(each.data) else ""
+            notices.append(f"The sizes of {each.data} are left out{also}, because the cache doesn't hold it.")
+        elif each.graph_models and "words" not in each.statistics:
+            notices.append(
+                f"The word counts of {each.data} are left out, because the cache doesn't hold them."
+            )
+    return notices
+
+
+def _listed(names: Iterable[str], separator: str = ", ") -> str:
+    return separator.join(dict.fromkeys(names))
+
+
+def _render(**content: Any) -> str:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals |= {"describe": describe, "map_size": (document_map.WIDTH, document_map.HEIGHT)}
+    return environment.get_template("page.html.jinja").render(content)

@@ -1,0 +1,128 @@
+"""One data set's share of a sweep, and the cells that each comparison is made of."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import stdev
+from typing import Any, TypeVar
+
+from docgraph.corpus.splits import Role
+from docgraph.pipeline.record import Trial
+from docgraph.pipeline.selection import Candidate, ranked
+from docgraph.report.naming import METRIC_NAMES, EdgeRule, edge_rule
+from docgraph.settings import EDGE_RULES, flatten
+
+Key = TypeVar("Key", bound=Hashable)
+Item = TypeVar("Item")
+
+_EDGE_SETTINGS = (*EDGE_RULES, "graph.similarity_")
+_PAPER_MODEL = ("encoder", "gcn", 0.7)
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def best_of_each(best_first: Iterable[Candidate], key: Callable[[Candidate], Key]) -> dict[Key, Candidate]:
+    return {name: group[0] for name, group in grouped(best_first, key).items()}
+
+
+def _settings_but(candidate: Candidate, *prefixes: str) -> Hashable:
+    flat = flatten(candidate.settings)
+    return tuple(value for name, value in flat.items() if not name.startswith(("seed", *prefixes)))
+
+
+def edge_pair(best_first: list[Candidate]) -> tuple[Candidate, Candidate] | None:
+    """The best cell with document edges that has a twin without them, or else the best of each kind."""
+    with_edges = [candidate for candidate in best_first if not candidate.is_control]
+    controls = [candidate for candidate in best_first if candidate.is_control]
+    twins = best_of_each(controls, lambda control: _settings_but(control, *_EDGE_SETTINGS))
+    for candidate in with_edges:
+        if twin := twins.get(_settings_but(candidate, *_EDGE_SETTINGS)):
+            return candidate, twin
+    return (with_edges[0], controls[0]) if with_edges and controls else None
+
+
+def are_twins(first: Candidate, second: Candidate) -> bool:
+    return _settings_but(first, *_EDGE_SETTINGS) == _settings_but(second, *_EDGE_SETTINGS)
+
+
+@dataclass(frozen=True)
+class Study:
+    data: str
+    trials: list[Trial]
+
+    @cached_property
+    def ranking(self) -> list[Candidate]:
+        """Best on validation first. Every list of candidates here keeps this order."""
+        return ranked(self.trials)
+
+    @cached_property
+    def graph_models(self) -> list[Candidate]:
+        return [candidate for candidate in self.ranking if candidate.settings.model.has_gnn]
+
+    @property
+    def winner(self) -> Candidate:
+        return self.ranking[0]
+
+    @property
+    def metric(self) -> str:
+        return self.winner.settings.metric
+
+    @property
+    def role(self) -> Role:
+        """The documents that scores are reported on."""
+        return Role.TEST if self.winner.results[0].test else Role.VALIDATION
+
+    def measure(self, role: Role | None = None) -> str:
+        """For example, `test accuracy`."""
+        return f"{(role or self.role).name.lower()} {METRIC_NAMES[self.metric]}"
+
+    def score(self, candidate: Candidate, role: Role | None = None) -> tuple[float, float | None]:
+        """The mean over seeds and, with two or more, their standard deviation, in percent."""
+        on_test = (role or self.role) == Role.TEST
+        parts = (result.test if on_test else result.validation for result in candidate.results)
+        scores = [100 * part[self.metric] for part in parts]
+        return sum(scores) / len(scores), stdev(scores) if len(scores) > 1 else None
+
+    @cached_property
+    def edge_series(self) -> dict[EdgeRule, Candidate]:
+        """The longest run of cells that differ only in their document edges.
+
+        A row that could also choose its λ would be flattered. Among equal runs the paper's model is taken,
+        and then the best on validation.
+        """
+
+        def preference(series: dict[EdgeRule, Candidate]) -> tuple[int, bool]:
+            model = next(iter(series.values())).settings.model
+            return len(series), (model.features, model.gnn, model.gnn_weight) == _PAPER_MODEL
+
+        runs = grouped(self.graph_models, lambda candidate: _settings_but(candidate, *_EDGE_SETTINGS))
+        series = [best_of_each(run, lambda candidate: edge_rule(candidate.settings)) for run in runs.values()]
+        return max((run for run in series if len(run) > 1), key=preference, default={})
+
+    @cached_property
+    def weight_series(self) -> dict[float, Candidate]:
+        """The longest run of cells that differ only in λ; among equals, the best on validation."""
+        mixtures = (candidate for candidate in self.ranking if candidate.settings.model.gnn != "none")
+        runs = grouped(mixtures, lambda candidate: _settings_but(candidate, "model.gnn_weight")).values()
+        longest = max((run for run in runs if len(run) > 1), key=len, default=[])
+        return {candidate.settings.model.gnn_weight: candidate for candidate in longest}
+
+    @cached_property
+    def edge_summaries(self) -> dict[EdgeRule, dict[str, Any]]:
+        """The `EdgeSummary` of each way to choose document edges, all from one similarity encoder."""
+        cells = [cell for cell in (*self.edge_series.values(), *self.graph_models) if cell.results[0].edges]
+        alike = (cell for cell in cells if cell.settings.similarity == cells[0].settings.similarity)
+        best = best_of_each(alike, lambda cell: edge_rule(cell.settings))
+        return {rule: cell.results[0].edges for rule, cell in best.items()}
+
+    @property
+    def same_label_shares(self) -> dict[EdgeRule, float]:
+        """In percent."""
+        shares = {rule: summary["same_label_share"] for rule, summary in self.edge_summaries.items()}
+        return {rule: 100 * share for rule, share in shares.items() if share is not None}

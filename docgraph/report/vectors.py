@@ -1,0 +1,73 @@
+"""The winner's document vectors, and their export."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from docgraph.cache.keys import digest
+from docgraph.corpus.splits import Role
+from docgraph.pipeline import word_steps
+from docgraph.pipeline.cell import Cell
+from docgraph.pipeline.export import document_vectors
+from docgraph.pipeline.record import Trial
+from docgraph.report.stored import read_only
+
+VECTORS_FILE = "vectors.parquet"
+_ROWS_AT_ONCE = 8192
+
+
+class Vectors:
+    """Read a few rows at a time, since those of a large corpus need not fit in memory."""
+
+    def __init__(self, trial: Trial) -> None:
+        cell = read_only(trial.cell)
+        self.corpus = cell.corpus
+        parts = {held_out: cell.rows(held_out) for held_out in (False, True)}
+        self._parts = [(rows, _reader(cell, held_out)) for held_out, rows in parts.items() if len(rows)]
+
+    def of(self, rows: np.ndarray) -> np.ndarray:
+        """For corpus rows in ascending order: [rows, width]."""
+        found = [np.intersect1d(own, rows, assume_unique=True, return_indices=True) for own, _ in self._parts]
+        blocks = [read(positions) for (_, read), (_, positions, _) in zip(self._parts, found, strict=True)]
+        order = np.concatenate([shared for shared, _, _ in found]).argsort()
+        return np.concatenate(blocks, dtype=np.float32)[order]
+
+
+def _reader(cell: Cell, held_out: bool) -> Callable[[np.ndarray], np.ndarray]:
+    if cell.settings.model.uses_encoder:
+        return document_vectors(cell, held_out).__getitem__
+    # `document_vectors` would make every sketch dense at once.
+    lexicon, features = word_steps.load_lexicon(cell), word_steps.load_lexical_features(cell, held_out)
+    return lambda positions: lexicon.sketch(features[positions])
+
+
+def export_vectors(trial: Trial, path: Path) -> None:
+    """A file that holds this trial's vectors is kept, and any other is removed even if the cache is gone."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    assert trial.result is not None
+    stamp = {b"docgraph": digest([trial.result.key, trial.cell.corpus_step]).encode()}
+    with suppress(OSError, pa.ArrowInvalid):
+        if pq.read_schema(path).metadata == stamp:
+            return
+    path.unlink(missing_ok=True)
+    vectors = Vectors(trial)
+    corpus, width = vectors.corpus, vectors.of(np.arange(1)).shape[1]
+    schema = pa.schema(
+        {"id": pa.string(), "split": pa.string(), "vector": pa.list_(pa.float32(), width)}, stamp
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}")
+    with pq.ParquetWriter(draft, schema, use_dictionary=["split"]) as writer:
+        for start in range(0, len(corpus.ids), _ROWS_AT_ONCE):
+            rows = np.arange(start, min(start + _ROWS_AT_ONCE, len(corpus.ids)))
+            columns = [
+                [corpus.ids[row].encode(errors="replace") for row in rows],
+                [Role(role).name.lower() for role in corpus.roles[rows]],
+                pa.FixedSizeListArray.from_arrays(vectors.of(rows).ravel(), width),
+            ]
+            writer.write_table(pa.table(columns, schema=schema))
+    draft.replace(path)

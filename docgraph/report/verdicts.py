@@ -1,0 +1,120 @@
+"""Whether the graph helped, and whether its document edges did, in plain sentences."""
+
+from dataclasses import dataclass
+
+from docgraph.corpus.splits import Role
+from docgraph.pipeline.record import SweepRecord
+from docgraph.pipeline.selection import Candidate
+from docgraph.report.interval import LEVEL, Interval, paired_interval
+from docgraph.report.naming import Family, describe
+from docgraph.report.outcomes import Outcomes
+from docgraph.report.stored import NotStored, read_only, stored_probabilities
+from docgraph.report.study import Study, are_twins, edge_pair
+
+
+@dataclass(frozen=True)
+class Comparison:
+    study: Study
+    subject: str
+    rival: str
+    ours: Candidate
+    theirs: Candidate
+    interval: Interval | None
+    """None if the cache no longer holds the predictions."""
+
+    @property
+    def difference(self) -> float:
+        """In percentage points."""
+        return self.study.score(self.ours)[0] - self.study.score(self.theirs)[0]
+
+    @property
+    def finding(self) -> str:
+        if not self.interval:
+            sign = round(self.difference, 9)
+            return "scored " + ("higher" if sign > 0 else "lower" if sign < 0 else "the same")
+        if self.interval.low > 0:
+            return "helped"
+        return "hurt" if self.interval.high < 0 else "made no clear difference"
+
+    @property
+    def headline(self) -> str:
+        return f"{self.subject.capitalize()} {self.finding}, compared with {self.rival}"
+
+    @property
+    def evidence(self) -> str:
+        amount = f"{self.difference:+.2f} points of {self.study.measure()}"
+        if not self.interval:
+            return amount
+        low, high = 100 * self.interval.low, 100 * self.interval.high
+        return f"{amount} ({LEVEL:.0%} interval {low:+.2f} to {high:+.2f})"
+
+    @property
+    def cells(self) -> list[str]:
+        pair = (self.ours, self.theirs)
+        return [f"{self.study.score(cell)[0]:.2f}% for {describe(cell.settings)}" for cell in pair]
+
+
+def verdicts(record: SweepRecord, data: str) -> list[str]:
+    """A sentence for each comparison that the sweep has cells for, then what qualifies them."""
+    found = comparisons(Study(data, record.of(data)))
+    return [f"{comparison.headline}: {comparison.evidence}." for comparison in found] + caveats(found)
+
+
+def comparisons(study: Study) -> list[Comparison]:
+    if not study.graph_models:
+        return []
+    graph = study.graph_models[0]
+    ours = Family.of(graph.settings)
+    plain = [(Family.of(candidate.settings), candidate) for candidate in study.ranking]
+    plain = [(family, candidate) for family, candidate in plain if not family.gnn]
+    # The graph model's own encoder first, or a better encoder would pass for a better graph.
+    plain.sort(key=lambda pair: (pair[0].encoder != ours.encoder, _is_frozen(pair[0]) != _is_frozen(ours)))
+    encoders = [candidate for family, candidate in plain if family.encoder]
+    linear = [candidate for family, candidate in plain if family.linear]
+    pairs = [("the graph", "the encoder alone", graph, rival) for rival in encoders[:1]]
+    pairs += [("the graph", "the linear TF-IDF model", graph, rival) for rival in linear[:1]]
+    if pair := edge_pair(study.graph_models):
+        rival = "the same model without them" if are_twins(*pair) else "the best model without them"
+        pairs.append(("document edges", rival, *pair))
+    return [
+        Comparison(study, subject, rival, first, second, _interval(study, first, second))
+        for subject, rival, first, second in pairs
+        if first.trials[0].cell.corpus_step == second.trials[0].cell.corpus_step
+    ]
+
+
+def caveats(found: list[Comparison]) -> list[str]:
+    notes = []
+    if any(comparison.study.role == Role.VALIDATION for comparison in found):
+        notes.append(
+            "There is no test set, so the cells are compared on the validation documents that chose them, "
+            "which flatters the side that had more cells to choose from."
+        )
+    if any(not comparison.interval for comparison in found):
+        notes.append(
+            "A difference without an interval may be chance: the cache no longer holds the predictions "
+            "that the interval is computed from."
+        )
+    cells = [cell for each in found if each.interval for cell in (each.ours, each.theirs)]
+    if any(cell.settings.model.has_gnn and len(cell.trials) == 1 for cell in cells):
+        notes.append(
+            "With one seed, an interval covers the sampling of documents but not seed noise; "
+            "--seeds 3 or more covers both."
+        )
+    return notes
+
+
+def _is_frozen(family: Family) -> bool:
+    return family.recipe == "frozen"
+
+
+def _interval(study: Study, ours: Candidate, theirs: Candidate) -> Interval | None:
+    try:
+        targets = read_only(ours.trials[0].cell).corpus.targets(study.role)
+        first, second = (
+            [Outcomes.of(stored_probabilities(trial, study.role), targets) for trial in candidate.trials]
+            for candidate in (ours, theirs)
+        )
+    except NotStored:
+        return None
+    return paired_interval(first, second, study.metric)

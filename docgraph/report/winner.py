@@ -1,0 +1,57 @@
+"""The part of the report that looks into a data set's winner, as far as the cache allows."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from docgraph.report.class_tables import MOST_CONFUSION_CLASSES, MOST_TABULATED_CLASSES, Diagnosis
+from docgraph.report.document_map import DocumentMap
+from docgraph.report.figures import confusion_chart
+from docgraph.report.stored import NotStored, read_only, stored_probabilities
+from docgraph.report.study import Study
+from docgraph.report.table import Table
+from docgraph.report.top_words import top_words
+from docgraph.report.vectors import VECTORS_FILE, Vectors, export_vectors
+
+
+class Winner:
+    """Its best seed on validation, which is the one that gets saved."""
+
+    def __init__(self, study: Study, folder: Path) -> None:
+        self.trial = trial = study.winner.best_trial
+        self.tables: dict[str, Table] = {}
+        self.confusion_chart: str | None = None
+        self.map: DocumentMap | None = None
+        self.vectors_file: str | None = None
+        self.omissions: list[str] = []
+        with self._optional("Scores by class, confusions and mistakes are left out", "corpus or predictions"):
+            probabilities = stored_probabilities(trial, study.role)
+            self._diagnose(Diagnosis(study.data, read_only(trial.cell).corpus, study.role, probabilities))
+        with self._optional("Top words are left out", "words or predictions"):
+            self.tables["words"] = top_words(trial, study.trials)
+        with self._optional("The map of the documents is left out", "document vectors"):
+            export_vectors(trial, folder / study.data / VECTORS_FILE)
+            self.vectors_file = f"{study.data}/{VECTORS_FILE}"
+            self.map = DocumentMap.of(Vectors(trial))
+
+    def _diagnose(self, diagnosis: Diagnosis) -> None:
+        self.tables |= {"scores": diagnosis.scores(), "mistakes": diagnosis.mistakes()}
+        if diagnosis.corpus.multi_label:
+            self.omissions.append("There is no confusion matrix, because a document may have several labels.")
+            return
+        classes = len(diagnosis.classes)
+        if classes > MOST_TABULATED_CLASSES:
+            self.tables["commonest"] = diagnosis.commonest_confusions()
+        if classes > MOST_CONFUSION_CLASSES:
+            self.omissions.append(f"There is no confusion matrix for over {MOST_CONFUSION_CLASSES} classes.")
+            return
+        self.tables["confusion"] = diagnosis.confusion_matrix()
+        if classes > MOST_TABULATED_CLASSES:
+            self.confusion_chart = confusion_chart(diagnosis.confusions.toarray())
+
+    @contextmanager
+    def _optional(self, consequence: str, needs: str) -> Iterator[None]:
+        try:
+            yield
+        except NotStored:
+            self.omissions.append(f"{consequence}, because the cache doesn't hold the winner's {needs}.")

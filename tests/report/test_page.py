@@ -1,0 +1,141 @@
+import csv
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from docgraph.cache.store import Store
+from docgraph.pipeline import trial
+from docgraph.pipeline.export import document_vectors
+from docgraph.pipeline.record import SweepRecord, Trial
+from docgraph.pipeline.single import make_cell
+from docgraph.report.page import write_report
+from docgraph.settings.presets import preset
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+HOSTILE = {"sport": "<script>alert(1)</script>", "food": "=cmd()", "space": "[$x_1 & 50%\\ 宇宙"}
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory, documents, tiny_encoder):
+    """A real sweep, on data with hostile labels, ids and texts."""
+    store = Store.open(tmp_path_factory.mktemp("trained"))
+    hostile = replace(
+        documents,
+        ids=[f"</title><b>{name}" for name in documents.ids],
+        texts=[f"{text} <img src=http://127.0.0.1:1/x>" for text in documents.texts],
+        labels=[(HOSTILE[label],) for (label,) in documents.labels],
+    )
+    base = {"encoder.name": tiny_encoder, "train.epochs": 3, "model.hidden": 8, "data.test_fraction": 0.4}
+    layers = [preset("tfidf-svm"), preset("encoder"), {}, {"graph.neighbours": 3}, {"graph.neighbours": 6}]
+    cells = [make_cell(hostile, base, layer, store=store) for layer in [*layers, {"model.gnn_weight": 0.3}]]
+    trials = [Trial(cell, "topics", ["grid"], trial.load_result(cell)) for cell in cells]
+    return SweepRecord("id", "mine", "frozen", "2 cores", "docgraph sweep --data <x>", "complete", trials)
+
+
+@pytest.fixture(scope="module")
+def page(trained, tmp_path_factory):
+    return write_report(trained, tmp_path_factory.mktemp("out"))
+
+
+def with_cache_at(record, root):
+    trials = [replace(each, cell=replace(each.cell, store=Store(root))) for each in record.trials]
+    return replace(record, trials=trials)
+
+
+def test_the_page_opens_in_a_browser_and_asks_for_nothing_else(page, browser_page):
+    requests, messages = [], []
+    browser_page.on("request", lambda request: requests.append(request.url))
+    browser_page.on("console", lambda message: messages.append(message.text))
+    browser_page.goto(page.as_uri())
+    assert [url for url in requests if not url.startswith("data:")] == [page.as_uri()]
+    assert messages == []
+    assert "compared with the encoder alone" in browser_page.inner_text("#verdict")
+    for fact in ("docgraph sweep --data <x>", "frozen", "tiny-bert", "2 cores", "inductive"):
+        assert fact in browser_page.inner_text("#run")
+    assert all(label in browser_page.inner_text("#topics-classes") for label in HOSTILE.values())
+    assert browser_page.locator("script, b, img:not([src^='data:'])").count() == 0
+    assert browser_page.locator(".map circle").count() == 150
+    assert browser_page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True, True]
+    assert browser_page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    links = browser_page.eval_on_selector_all(".files a", "all => all.map(a => a.getAttribute('href'))")
+    assert set(links) == {path.name for path in page.parent.iterdir() if path.suffix in (".csv", ".tex")}
+
+
+def test_labels_are_inert_in_csv_and_latex(page):
+    with (page.parent / "topics-confusion.csv").open(newline="", encoding="utf-8") as file:
+        rows = list(csv.reader(file))
+    assert rows[0][2] == rows[2][0] == "'=cmd()"
+    latex = (page.parent / "topics-classes.tex").read_text(encoding="utf-8")
+    assert r"{[}\$x\_1 \& 50\%\textbackslash{} 宇宙 & " in latex
+    assert r"\textless{}script\textgreater{}" in latex
+
+
+def test_top_words_are_those_of_the_topic(page):
+    words = pd.read_csv(page.parent / "topics-top-words.csv", index_col="Class")["Words"]
+    kitchen = {"recipe", "oven", "flour", "butter", "soup", "garlic", "dinner", "spice", "bake", "kitchen"}
+    assert set(words["'=cmd()"].split(", ")[:5]) <= kitchen
+
+
+def test_the_winners_vectors_replace_those_of_an_earlier_winner(trained, tmp_path):
+    for winner in trained.trials[:2]:
+        write_report(replace(trained, trials=[winner]), tmp_path)
+        exported, cell = pd.read_parquet(tmp_path / "topics" / "vectors.parquet"), winner.cell
+        assert exported["id"].tolist() == cell.corpus.ids
+        assert (exported["split"] == "test").sum() == 60
+        for held_out in (False, True):
+            vectors = np.stack(exported["vector"])[cell.rows(held_out)]
+            np.testing.assert_allclose(vectors, document_vectors(cell, held_out), atol=1e-6)
+
+
+def test_a_deleted_cache_leaves_the_tables_of_the_record(trained, page, tmp_path):
+    rebuilt = write_report(with_cache_at(trained, tmp_path / "deleted"), tmp_path / "out")
+    for name in ("models.csv", "document-edges.csv", "topics-ranking.csv"):
+        assert (rebuilt.parent / name).read_bytes() == (page.parent / name).read_bytes()
+    assert rebuilt.read_text(encoding="utf-8").count("because the cache doesn") == 4
+    assert not (tmp_path / "deleted").exists()
+
+
+def test_a_pruned_cache_is_not_refilled(trained, tmp_path):
+    store = Store(shutil.copytree(trained.trials[0].cell.store.root, tmp_path / "cache"))
+    for entry in list(store.entries()):
+        if entry.step.kind not in ("corpus", "trial"):
+            store.remove(entry.step)
+    kept = [entry.step for entry in store.entries()]
+    text = write_report(with_cache_at(trained, store.root), tmp_path).read_text(encoding="utf-8")
+    assert "95% interval" in text and "Scores by class</h3>" in text
+    assert "The map of the documents is left out" in text
+    assert [entry.step for entry in store.entries()] == kept
+
+
+def test_an_unfinished_sweep_shows_its_failures_and_leaves_no_stale_file(sweep):
+    sweep.add({})
+    sweep.report()
+    sweep.record.trials.clear()
+    sweep.plan({"graph.threshold": 0.9})
+    for seed in range(2):
+        sweep.plan({"model.gnn": "gat", "seed": seed}, error="out of <memory>")
+    page = sweep.report()
+    assert "0 of its 3 trials" in page and "No cell has finished for mail" in page
+    assert "out of &lt;memory&gt;" in page
+    assert [(row["Cause"], row["Trials"]) for row in sweep.table("failures")] == [("out of <memory>", "2")]
+    assert [row["state"] for row in sweep.table("trials")] == ["still to run", "failed", "failed"]
+    assert [path.name for path in sweep.folder.iterdir()] == ["report"]
+    assert not (sweep.folder / "report" / "models.csv").exists()
+
+
+def test_a_long_search_keeps_the_page_short(sweep):
+    sweep.use(sizes=(10, 10, 10))
+    finished = sweep.add({"graph.threshold": 0.5}).result
+    for number in range(1000):
+        settings = {
+            "graph.threshold": 0.5,
+            "model.gnn_weight": (1 + number) / 1001,
+            "train.lr": 1 / (1 + number),
+        }
+        sweep.plan(settings).result = finished
+    assert len(sweep.report()) < 50_000
+    assert len(sweep.table("mail-ranking")) == len(sweep.table("trials")) == 1001

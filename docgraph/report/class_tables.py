@@ -101,7 +101,7 @@ class Diagnosis:
         return Table(
             f"{self.data}-mistakes",
             "Most confident mistakes",
-            f"{len(wrong):,} of the {len(rows):,} {self._documents} are wrong. Confidence is the "
+            f"The winner gets {len(wrong):,} of {len(rows):,} {self._documents} wrong. Confidence is the "
             f"probability, in percent, of {meaning}. Look here first for wrong labels.",
             ["Id", "Label", "Predicted", "Confidence", "Text"],
             body,

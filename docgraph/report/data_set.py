@@ -16,7 +16,7 @@ from docgraph.report.stored import NotStored, read_only
 from docgraph.report.study import Study
 from docgraph.report.table import Entry
 
-STATISTICS_FILE = "statistics.json"
+STATISTICS_FILE = "docgraph-statistics.json"
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class DataSet(Study):
 
     @property
     def key(self) -> str:
-        return self.typical.trials[0].cell.corpus_step.key
+        return self.typical.trials[0].identity
 
     @cached_property
     def statistics(self) -> dict[str, float]:

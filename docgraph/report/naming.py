@@ -9,6 +9,11 @@ from docgraph.settings.schema import EDGE_RULE_NAMES, GNN_NAMES
 EdgeRule = tuple[str, float] | None
 
 METRIC_NAMES = {"accuracy": "accuracy", "macro_f1": "macro-F1", "micro_f1": "micro-F1"}
+_RULE_NAMES = {
+    "threshold": "threshold {:g}",
+    "neighbours": "{:g} neighbours",
+    "edge_budget": "edge budget {:g}",
+}
 _FEATURE_NAMES = {"encoder": "", "encoder_words": " with word vectors", "one_hot": " on one-hot nodes"}
 
 
@@ -34,14 +39,19 @@ class Family:
             model.linear if model.features == "tfidf" else None,
         )
 
+    @property
+    def gnn_name(self) -> str:
+        """A plug-in goes by its class or its file."""
+        gnn = self.gnn or ""
+        return gnn.upper() if gnn in GNN_NAMES else gnn.rpartition(":")[2].rpartition("/")[2]
+
     def __str__(self) -> str:
         if self.linear:
             return f"TF-IDF + {'SVM' if self.linear == 'svm' else 'LR'}"
         encoder = f"{self.encoder} ({self.recipe})"
         if not self.gnn:
             return f"{encoder} alone"
-        gnn = self.gnn.upper() if self.gnn in GNN_NAMES else self.gnn.rpartition(":")[2].rpartition("/")[2]
-        return f"{encoder} + " * bool(self.encoder) + gnn + _FEATURE_NAMES[self.features]
+        return f"{encoder} + " * bool(self.encoder) + self.gnn_name + _FEATURE_NAMES[self.features]
 
 
 def edge_rule(settings: Settings) -> EdgeRule:
@@ -49,7 +59,7 @@ def edge_rule(settings: Settings) -> EdgeRule:
 
 
 def rule_name(rule: EdgeRule) -> str:
-    return f"{rule[0].replace('_', ' ')} {rule[1]:g}" if rule else "no document edges"
+    return _RULE_NAMES[rule[0]].format(rule[1]) if rule else "no document edges"
 
 
 def in_order(rules: Iterable[EdgeRule]) -> list[EdgeRule]:
@@ -57,11 +67,16 @@ def in_order(rules: Iterable[EdgeRule]) -> list[EdgeRule]:
     return sorted(set(rules), key=lambda rule: (EDGE_RULE_NAMES.index(rule[0]), rule[1]) if rule else (-1, 0))
 
 
-def describe(settings: Settings, weight: bool = True, edges: bool = True) -> str:
-    """For example, `roberta-base (joint) + GCN, λ = 0.7, threshold 0.97`."""
-    model, parts = settings.model, [str(Family.of(settings))]
+def details(settings: Settings, weight: bool = True, edges: bool = True) -> list[str]:
+    """λ and the document edges, where the model has them."""
+    model, parts = settings.model, []
     if weight and model.has_gnn and model.uses_encoder:
         parts.append(f"λ = {model.gnn_weight:g}")
     if edges and model.has_gnn:
         parts.append(rule_name(edge_rule(settings)))
-    return ", ".join(parts)
+    return parts
+
+
+def describe(settings: Settings, weight: bool = True, edges: bool = True) -> str:
+    """For example, `roberta-base (joint) + GCN, λ = 0.7, threshold 0.97`."""
+    return ", ".join([str(Family.of(settings)), *details(settings, weight, edges)])

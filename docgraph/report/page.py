@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from docgraph.errors import UserError
 from docgraph.pipeline.record import SweepRecord
 from docgraph.report import document_map, paper_tables, sweep_tables
-from docgraph.report.data_set import DataSet, finished_data_sets, keep_statistics
+from docgraph.report.data_set import STATISTICS_FILE, DataSet, finished_data_sets, keep_statistics
 from docgraph.report.figures import same_label_chart, weight_chart
 from docgraph.report.naming import describe
 from docgraph.report.published import is_benchmark_name
@@ -58,8 +59,17 @@ class _Chapter:
         return max((max(-interval.low, interval.high) for interval in intervals), default=1)
 
 
+def check_report_folder(folder: Path) -> None:
+    """Refuse a `report` folder that isn't ours, since its contents would be replaced."""
+    target = folder / REPORT_FOLDER
+    is_ours = (target / STATISTICS_FILE).is_file()
+    if target.exists() and not is_ours and (not target.is_dir() or any(target.iterdir())):
+        raise UserError(f"{target} holds something other than a report; move it, or choose another folder")
+
+
 def write_report(record: SweepRecord, folder: Path) -> Path:
     """Replace `folder/report`, and export each winner's vectors. Nothing is trained or encoded."""
+    check_report_folder(folder)
     target = folder / REPORT_FOLDER
     folder.mkdir(parents=True, exist_ok=True)
     data_sets = finished_data_sets(record, target)

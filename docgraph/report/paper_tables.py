@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from docgraph.pipeline.selection import Candidate
 from docgraph.report import published
 from docgraph.report.data_set import DataSet
-from docgraph.report.naming import EdgeRule, Family, describe, edge_rule, in_order, rule_name
+from docgraph.report.naming import EdgeRule, Family, describe, details, edge_rule, in_order, rule_name
 from docgraph.report.study import are_twins, best_of_each, edge_pair, grouped
 from docgraph.report.table import Entry, Table, count, with_values
 
@@ -94,7 +94,13 @@ def chosen(data_sets: list[DataSet]) -> Table:
         ["Data", "Document edges", "λ"],
         with_values(rows),
         "Table 3",
-        _if_published(rows, "The published λ is the best of the paper's Figure 3."),
+        _ours(
+            [each for each in data_sets if each.graph_models],
+            lambda each: str(Family.of(each.typical.settings)),
+        )
+        + _if_published(
+            rows, "Published: roberta-base (joint) + GCN, with the best λ of the paper's Figure 3."
+        ),
     )
 
 
@@ -133,6 +139,10 @@ def with_and_without(data_sets: list[DataSet]) -> Table:
         figure = each.published_scores.get("pair_scores", _paper_gnn(pair[0]), edges)
         return each.entry(pair[edges == "without"], published=figure)
 
+    def settings(each: DataSet) -> str:
+        own = (pair[0].settings for (_, data), pair in pairs.items() if data == each.data)
+        return " and ".join(f"{Family.of(cell).gnn_name} at {', '.join(details(cell))}" for cell in own)
+
     rows: list[Row] = [
         [str(family), edges, *(entry(each, family, edges) for each in data_sets)]
         for family in sorted({family for family, _ in pairs}, key=str)
@@ -145,7 +155,8 @@ def with_and_without(data_sets: list[DataSet]) -> Table:
         ["Model", "Document edges", *_names(data_sets)],
         rows,
         "Table 6",
-        _if_published(rows, "Published: roberta-base (joint) + GAT, at the paper's best threshold and λ."),
+        _ours([each for each in data_sets if any(data == each.data for _, data in pairs)], settings)
+        + _if_published(rows, "Published: roberta-base (joint) + GAT, at the paper's best threshold and λ."),
     )
 
 
@@ -175,8 +186,13 @@ def graphs(data_sets: list[DataSet]) -> Table:
         figure = each.published.get("document_edges", rule_name(rule))
         return count(each.edge_summaries.get(rule, {}).get("pairs"), figure)
 
+    def similarity(each: DataSet) -> str:
+        encoder = each.cells_with_edges[0].settings.similarity
+        return f"cosines of pretrained {encoder.name} on the {encoder.text} text"
+
     labels = {"words": "Words", "ppmi_edges": "Word–word edges", "tfidf_edges": "Document–word edges"}
-    rows = [*_statistics(data_sets, labels), ["Mean cosine", *map(cosine, data_sets)]]
+    cosines: Row = ["Mean cosine", *map(cosine, data_sets)]
+    rows = [*_statistics(data_sets, labels), cosines]
     rows += [
         [f"Pairs at {rule_name(rule)}", *(pairs(each, rule) for each in data_sets)]
         for rule in _rules(data_sets)
@@ -188,7 +204,8 @@ def graphs(data_sets: list[DataSet]) -> Table:
         ["Statistic", *_names(data_sets)],
         with_values(rows),
         "Table 7",
-        _if_published(rows, "The published cosines fit pretrained bert-base-uncased on the cleaned text."),
+        _ours([each for each in data_sets if each.edge_summaries], similarity)
+        + _if_published([cosines], "The published ones fit bert-base-uncased on the cleaned text."),
     )
 
 
@@ -255,7 +272,7 @@ def _scores_are(data_sets: list[DataSet]) -> str:
 
 
 def _ours(data_sets: list[DataSet], model: Callable[[DataSet], str]) -> list[str]:
-    return [f"Ours: {'; '.join(_by_data_set(data_sets, model))}."]
+    return [f"Ours: {'; '.join(_by_data_set(data_sets, model))}."] * bool(data_sets)
 
 
 def _if_published(rows: Sequence[Row], note: str) -> list[str]:

@@ -12,7 +12,7 @@ from docgraph.report.naming import Family
 
 
 @cache
-def _figures() -> dict[str, Any]:
+def _figures() -> Any:
     return yaml.safe_load(Path(__file__).with_name("published.yaml").read_text(encoding="utf-8"))
 
 

@@ -114,9 +114,14 @@ class Study:
         return {candidate.settings.model.gnn_weight: candidate for candidate in longest}
 
     @cached_property
+    def cells_with_edges(self) -> list[Candidate]:
+        """Those that asked for document edges, starting with `edge_series`."""
+        return [cell for cell in (*self.edge_series.values(), *self.graph_models) if cell.results[0].edges]
+
+    @cached_property
     def edge_summaries(self) -> dict[EdgeRule, dict[str, Any]]:
         """The `EdgeSummary` of each way to choose document edges, all from one similarity encoder."""
-        cells = [cell for cell in (*self.edge_series.values(), *self.graph_models) if cell.results[0].edges]
+        cells = self.cells_with_edges
         alike = (cell for cell in cells if cell.settings.similarity == cells[0].settings.similarity)
         best = best_of_each(alike, lambda cell: edge_rule(cell.settings))
         return {rule: cell.results[0].edges for rule, cell in best.items()}

@@ -101,8 +101,8 @@ def ranking(data_set: DataSet) -> Table:
     return Table(
         f"{data_set.data}-ranking",
         "Ranking",
-        "Cells in the order of their mean validation score, in percent. Seconds leave out the shared steps.",
-        ["Cell", "Seeds", *(data_set.measure(role) for role in roles), "Seconds"],
+        f"Cells in order of {data_set.measure(Role.VALIDATION)}, %. Seconds leave out shared steps.",
+        ["Cell", "Seeds", *(role.name.capitalize() for role in roles), "Seconds"],
         rows,
         shown=_SHOWN_CELLS,
     )

@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 
 from docgraph.cache.store import Store
+from docgraph.errors import UserError
 from docgraph.pipeline import trial
-from docgraph.pipeline.export import document_vectors
+from docgraph.pipeline.export import document_vectors, save_model
 from docgraph.pipeline.record import SweepRecord, Trial
 from docgraph.pipeline.single import make_cell
 from docgraph.report.page import write_report
@@ -139,3 +140,24 @@ def test_a_long_search_keeps_the_page_short(sweep):
         sweep.plan(settings).result = finished
     assert len(sweep.report()) < 50_000
     assert len(sweep.table("mail-ranking")) == len(sweep.table("trials")) == 1001
+
+
+def test_a_users_own_report_folder_is_left_alone(sweep):
+    thesis = sweep.folder / "report" / "index.html"
+    thesis.parent.mkdir(parents=True)
+    thesis.write_text("mine")
+    with pytest.raises(UserError, match="something other than a report"):
+        sweep.report()
+    assert thesis.read_text() == "mine"
+
+
+@pytest.mark.parametrize("layer", [{"recipe": "joint", "finetune.epochs": 1}, preset("textgcn")])
+def test_a_saved_winner_of_any_recipe_gets_every_section(documents, tiny_encoder, tmp_path, layer):
+    labels = [(label, "even") if row % 2 else (label,) for row, (label,) in enumerate(documents.labels)]
+    tagged = replace(documents, labels=labels, multi_label=True)
+    cell = make_cell(tagged, {"encoder.name": tiny_encoder, "train.epochs": 1, "model.hidden": 8}, layer)
+    trials = [Trial(cell, "topics", ["only"], trial.load_result(cell))]
+    save_model(cell, tmp_path / "model")
+    page = write_report(SweepRecord("id", "mine", "joint", "2 cores", "", "complete", trials), tmp_path)
+    assert "left out" not in page.read_text(encoding="utf-8")
+    assert len(pd.read_parquet(tmp_path / "topics" / "vectors.parquet")) == len(labels)

@@ -1,0 +1,19 @@
+"""Text classification with a graph of documents and words, a BERT-family encoder and a GNN."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from docgraph.api import build_graph, load, run_sweep
+    from docgraph.estimator import DocGraphClassifier
+
+__all__ = ["DocGraphClassifier", "build_graph", "load", "run_sweep"]
+
+
+def __getattr__(name: str) -> Any:
+    # On demand, so that the command line starts at once and a served model needs neither Ray nor scikit-learn.
+    if name not in __all__:
+        raise AttributeError(f"module 'docgraph' has no attribute {name!r}")
+    return getattr(
+        import_module("docgraph.estimator" if name == "DocGraphClassifier" else "docgraph.api"), name
+    )

@@ -4,9 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, eye_array, vstack
+
+from docgraph.graph.dgl_bridge import to_dgl_graph
 
 
 class EdgeKind(IntEnum):
@@ -109,6 +112,10 @@ class Graph:
         if block.dense is not None:
             adjacency = adjacency + place(csr_array(block.dense), 0, 0, block.shape)
         return normalise(adjacency, block) if normalised else adjacency
+
+    def to_dgl(self) -> Any:
+        """A homogeneous graph with raw `weight` and `normalised` edge data, and `is_document` node data."""
+        return to_dgl_graph(self.to_scipy().tocoo(), self.to_scipy(normalised=True).tocoo(), self.documents)
 
 
 def merged(parts: dict[EdgeKind, csr_array]) -> csr_array:

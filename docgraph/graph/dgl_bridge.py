@@ -5,9 +5,9 @@ from types import ModuleType
 from typing import Any
 
 import torch
+from scipy.sparse import coo_array
 
 from docgraph.errors import UserError
-from docgraph.graph.assembly import Graph
 
 
 def import_dgl() -> ModuleType:
@@ -19,14 +19,12 @@ def import_dgl() -> ModuleType:
     return dgl
 
 
-def to_dgl(graph: Graph) -> Any:
-    """A homogeneous graph with raw `weight` and `normalised` edge data, and `is_document` node data."""
-    raw, normalised = (graph.to_scipy(flag).tocoo() for flag in (False, True))
+def to_dgl_graph(raw: coo_array, normalised: coo_array, documents: int) -> Any:
     ends = (torch.from_numpy(raw.col).long(), torch.from_numpy(raw.row).long())
     exported = import_dgl().graph(ends, num_nodes=raw.shape[0])
     exported.edata["weight"] = torch.from_numpy(raw.data)
     exported.edata["normalised"] = torch.from_numpy(normalised.data)
-    exported.ndata["is_document"] = torch.arange(raw.shape[0]) < graph.documents
+    exported.ndata["is_document"] = torch.arange(raw.shape[0]) < documents
     return exported
 
 

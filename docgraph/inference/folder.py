@@ -33,3 +33,13 @@ def publish(target: Path, write: Callable[[Path], object]) -> None:
         if target.exists():
             shutil.move(target, Path(scratch, "old"))
         draft.rename(target)
+
+
+def make_folder(folder: Path) -> Path:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UserError(
+            f"can't write to {folder} ({error.strerror}); choose another folder with --out"
+        ) from None
+    return folder.resolve()

@@ -18,6 +18,8 @@ from docgraph.pipeline.cell import Cell
 from docgraph.pipeline.workbench import Workbench
 from docgraph.spreadsheet import write_rows
 
+UNLABELLED_FILE = "unlabelled.csv"
+
 
 def document_vectors(cell: Cell, held_out: bool = False) -> np.ndarray:
     """The vectors that the finished model compares documents by, for `cell.rows(held_out)`."""

@@ -20,7 +20,7 @@ RECORD_FORMAT = 1
 BASELINE_STAGE = "baseline"
 
 
-@dataclass
+@dataclass(eq=False)
 class Trial:
     """One cell of a sweep. Until it has a result or an error, it is still to run."""
 

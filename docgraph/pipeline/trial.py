@@ -17,9 +17,10 @@ from docgraph.inference.member import save_weights
 from docgraph.models.catalogue import layer_class
 from docgraph.models.edges import too_dense
 from docgraph.pipeline import edge_steps, encoder_steps, word_steps
-from docgraph.pipeline.cell import Cached, Cell
+from docgraph.pipeline.cell import Cached, Cell, Resolved
 from docgraph.pipeline.result import RESULT_FORMAT, Result
 from docgraph.pipeline.workbench import Workbench, feature_scale, graph_identity
+from docgraph.settings import Settings
 from docgraph.training.metrics import measure
 from docgraph.training.recipes import FullBatch, Joint
 from docgraph.training.trainer import History, OnEpoch, fit
@@ -44,13 +45,13 @@ def shared_steps(cell: Cell) -> list[Cached]:
     return steps
 
 
+def accepts_dense(settings: Settings, resolved: Resolved) -> bool:
+    return layer_class(settings.model.gnn, resolved.plugin).accepts_dense
+
+
 def check_fits(cell: Cell) -> None:
     summary = edge_steps.load_edge_summary(cell)
-    if (
-        summary
-        and summary.is_dense
-        and not layer_class(cell.settings.model.gnn, cell.resolved.plugin).accepts_dense
-    ):
+    if summary and summary.is_dense and not accepts_dense(cell.settings, cell.resolved):
         raise too_dense(cell.settings.model.gnn)
 
 
@@ -63,12 +64,14 @@ def _identity(cell: Cell) -> dict[str, Any]:
     if model.uses_encoder:
         identity["vectors"] = encoder_steps.model_reader(cell).vectors().step
     if model.has_gnn:
+        # One-hot SGC starts from zeros and has no dropout, so no seed can change it.
+        is_random = settings.is_joint or (model.gnn, model.features) != ("sgc", "one_hot")
         identity |= {
             "graph": graph_identity(cell),
             "model": model.model_dump()
             | ({"gnn": astuple(cell.resolved.plugin)} if cell.resolved.plugin else {}),
             "train": settings.train.model_dump() | {"epochs": settings.epochs, "patience": settings.patience},
-            "run": [settings.seed, settings.metric, settings.is_joint],
+            "run": [settings.seed * is_random, settings.metric, settings.is_joint],
         }
     return identity
 

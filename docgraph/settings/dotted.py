@@ -1,8 +1,9 @@
 """Dotted settings, the one spelling shared by YAML, `--set` and MLflow's parameters."""
 
+import json
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 import yaml
 from pydantic import ValidationError
@@ -73,3 +74,21 @@ def parse_assignments(assignments: Iterable[str]) -> Flat:
         except yaml.YAMLError:
             raise UserError(f"{name} is {text!r}; give one value, or a list such as [0.3, 0.7]") from None
     return parsed
+
+
+def spell(value: object) -> str:
+    """A value as `--set` takes it."""
+    if isinstance(value, list):
+        return f"[{','.join(map(spell, value))}]"
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def reference() -> dict[str, dict[str, Any]]:
+    """Each setting's default, choices and meaning, from its declaration."""
+    entries = {}
+    for name in NAMES:
+        section, _, leaf = name.rpartition(".")
+        field = type(getattr(Settings(), section) if section else Settings()).model_fields[leaf]
+        choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
+        entries[name] = {"default": spell(field.default), "choices": choices, "meaning": field.description}
+    return entries

@@ -1,7 +1,7 @@
 """Named models."""
 
 from docgraph.errors import UserError, one_of
-from docgraph.settings.dotted import Flat
+from docgraph.settings.dotted import EDGE_RULES, Flat
 
 PAPER_GRAPH: Flat = {
     "words.cleaning": "paper",
@@ -58,3 +58,10 @@ def preset(name: str) -> Flat:
     if name not in PRESETS:
         raise UserError(f"there is no preset {name!r}; choose {one_of(sorted(PRESETS))}")
     return PRESETS[name]
+
+
+def model_layers(preset_name: str | None, overrides: Flat) -> list[Flat]:
+    """With no preset and no word on document edges, each document is joined to its nearest neighbours."""
+    if preset_name:
+        return [preset(preset_name), overrides]
+    return [overrides] if any(name in overrides for name in EDGE_RULES) else [NEAREST_NEIGHBOURS, overrides]

@@ -12,6 +12,10 @@ def best_device() -> str:
     return "cuda" if torch.cuda.is_available() else "cpu"
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 @dataclass(frozen=True)
 class Hardware:
     description: str
@@ -26,6 +30,5 @@ class Hardware:
             native = torch.cuda.is_bf16_supported(including_emulation=False)
             return cls(card.name, "bf16" if native else "fp32", card.total_memory)
         native = torch.cpu._is_avx512_bf16_supported()
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        description = f"{cores} {platform.machine()} cores{' with bf16' if native else ''}"
+        description = f"{usable_cores()} {platform.machine()} cores{' with bf16' if native else ''}"
         return cls(description, "bf16" if native else "fp32", psutil.virtual_memory().total)

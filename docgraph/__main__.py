@@ -1,0 +1,5 @@
+import sys
+
+from docgraph.cli.main import main
+
+sys.exit(main())

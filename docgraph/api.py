@@ -1,0 +1,77 @@
+"""What Python programs call."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from docgraph import progress
+from docgraph.corpus.documents import DataSource
+from docgraph.settings import flatten
+
+if TYPE_CHECKING:
+    from docgraph.graph.assembly import Graph
+    from docgraph.inference.model import Model
+
+
+def load(model: str | Path, device: str | None = None) -> "Model":
+    """Open a saved model: a folder, `models:/NAME@champion` or `models:/NAME/VERSION`."""
+    from docgraph.inference.model import Model
+    from docgraph.training.hardware import best_device
+
+    if str(model).startswith("models:"):
+        from docgraph.tracking.registry import load_registered
+
+        return load_registered(str(model), device or best_device())
+    return Model.load(Path(model).expanduser(), device or best_device())
+
+
+def build_graph(data: str | Path, settings: Mapping[str, Any] | None = None, **table_options: Any) -> "Graph":
+    """The graph that `docgraph graph` describes. Its `to_scipy` and `to_dgl` export it."""
+    from docgraph.pipeline.single import make_cell
+    from docgraph.pipeline.workbench import load_graph
+
+    return load_graph(make_cell(_source(data, **table_options), flatten(settings or {})))
+
+
+def _source(data: str | Path, text_columns: str | Sequence[str] = (), **options: Any) -> DataSource:
+    columns = (text_columns,) if isinstance(text_columns, str) else tuple(text_columns)
+    return DataSource(str(data), columns, **{name: str(value) for name, value in options.items() if value})
+
+
+def run_sweep(
+    space: str | Path = "quick",
+    data: str | Path | Sequence[str | Path] = (),
+    *,
+    recipe: str | None = None,
+    encoder: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    seeds: int = 1,
+    budget: str | int | None = None,
+    out: str | Path | None = None,
+    address: str | None = None,
+    cpus_per_trial: int | None = None,
+    gpus_per_trial: float | None = None,
+    dry_run: bool = False,
+    verbose: bool = True,
+    **table_options: Any,
+) -> dict[str, Any]:
+    """Run `docgraph sweep`, and return its summary.
+
+    `settings` are those of `--set`, and `table_options` are `text_columns`, `label_column`, `split_column`,
+    `id_column`, `test_data`, `label_separator` and `encoding`.
+    """
+    from docgraph.sweep import sweep
+    from docgraph.sweep.request import Request
+
+    sources = tuple(
+        _source(one, **table_options) for one in ([data] if isinstance(data, str | Path) else data)
+    )
+    named = {"recipe": recipe, "encoder.name": encoder and str(encoder)}
+    overrides = {name: value for name, value in named.items() if value} | flatten(settings or {})
+    folder = Path(out) if out else None
+    request = Request(
+        str(space), sources, overrides, seeds, budget, folder, address, cpus_per_trial, gpus_per_trial
+    )
+    with progress.sent_to(progress.Terminal()) if verbose else nullcontext():
+        return sweep.run(request, dry_run)

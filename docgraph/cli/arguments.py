@@ -1,0 +1,106 @@
+"""The commands and their flags. Nothing slow is imported here, so that `--help` is instant."""
+
+import argparse
+from pathlib import Path
+from typing import Any, NoReturn
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"docgraph: {message}; see `{self.prog} --help`\n")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def _table_flags(command: argparse.ArgumentParser, labelled: bool = True) -> None:
+    group = command.add_argument_group("table files")
+    group.add_argument(
+        "--text-column", action="append", default=[], metavar="NAME", help="repeat it to join columns"
+    )
+    group.add_argument("--id-column", metavar="NAME")
+    group.add_argument("--encoding", metavar="CODEC", help="such as cp1252, where the file doesn't show it")
+    if labelled:
+        group.add_argument("--label-column", metavar="NAME")
+        group.add_argument("--label-separator", metavar="TEXT", help="splits a cell into several labels")
+        group.add_argument("--split-column", metavar="NAME", help="holds train, validation or test")
+        group.add_argument("--test-data", metavar="PATH", help="a separate test file")
+
+
+def _model_flags(command: argparse.ArgumentParser, several: bool = False) -> None:
+    how: dict[str, Any] = {"action": "append", "default": []} if several else {"required": True}
+    command.add_argument("--data", help="20ng, r8, r52, ohsumed, mr, demo, or a path", **how)
+    if not several:
+        command.add_argument("--preset", metavar="NAME", help="a named model, such as textgcn or roberta-gcn")
+    command.add_argument("--recipe", choices=("frozen", "cached", "joint"), help="how the encoder is trained")
+    command.add_argument("--encoder", metavar="HF_ID|DIR")
+    meaning = "a setting; `docgraph settings` lists them" + ". A list replaces or adds an axis" * several
+    command.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help=meaning)
+    _table_flags(command)
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="docgraph", description="Text classification with a graph of documents and words.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def add(name: str, meaning: str) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=meaning, description=meaning, allow_abbrev=False)
+        command.add_argument("--json", action="store_true", help="print one JSON object on standard output")
+        return command
+
+    sweep = add("sweep", "train a space of cells, and register the best")
+    sweep.add_argument(
+        "--space", default="quick", metavar="NAME|FILE", help="quick (default), paper, grid, baselines, auto"
+    )
+    _model_flags(sweep, several=True)
+    sweep.add_argument("--seeds", type=_count, default=1, metavar="N", help="train each cell N times")
+    sweep.add_argument("--budget", help="a time such as 20m, or a number of trials")
+    sweep.add_argument("--out", type=Path, metavar="DIR", help="default: a folder under runs/")
+    sweep.add_argument("--address", metavar="RAY", help="a Ray cluster; default: a private local instance")
+    sweep.add_argument("--cpus-per-trial", type=_count, metavar="N")
+    sweep.add_argument(
+        "--gpus-per-trial", type=float, metavar="SHARE", help="1, a fraction such as 0.25, or 0"
+    )
+    sweep.add_argument("--dry-run", action="store_true", help="print the plan and stop")
+    sweep.add_argument("--yes", action="store_true", help="don't ask before a sweep of over 12 hours")
+
+    train = add("train", "train one cell, with no Ray or MLflow")
+    _model_flags(train)
+    train.add_argument("--out", type=Path, metavar="DIR", help="the model's folder; default: under runs/")
+
+    _model_flags(add("graph", "build the graph and print its statistics"))
+
+    predict = add("predict", "label a file of new texts")
+    predict.add_argument("model", metavar="MODEL", help="a folder, or models:/NAME@champion")
+    predict.add_argument(
+        "data", metavar="FILE", help="a table, a .txt file with a text on each line, or a folder"
+    )
+    predict.add_argument(
+        "--output", type=Path, metavar="FILE", help="CSV, or JSON Lines if it ends in .jsonl"
+    )
+    predict.add_argument("--top-k", type=_count, default=0, metavar="K", help="add the K likeliest labels")
+    predict.add_argument(
+        "--nearest", type=_count, default=0, metavar="K", help="add the K nearest training documents"
+    )
+    _table_flags(predict, labelled=False)
+
+    report = add("report", "rebuild a sweep's report, finished or not")
+    report.add_argument(
+        "folder", nargs="?", type=Path, help="the sweep's --out; default: the latest under runs/"
+    )
+
+    ui = add("ui", "open MLflow's UI on loopback")
+    ui.add_argument("--port", type=_count, default=5000)
+    ui.add_argument("--no-browser", action="store_true", help="only print the address")
+
+    cache = add("cache", "list the cached steps, or prune them")
+    cache.add_argument("action", nargs="?", choices=("list", "prune"), default="list")
+    cache.add_argument("--kind", action="append", default=[], help="only steps of this kind")
+    cache.add_argument("--older-than", metavar="AGE", help="only steps unused for this long, such as 30d")
+    cache.add_argument("--results", action="store_true", help="prune trial results too")
+
+    add("settings", "list every setting, with its default and meaning")
+    return parser

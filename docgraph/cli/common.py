@@ -1,0 +1,31 @@
+"""What the commands share."""
+
+from argparse import Namespace
+from typing import Any
+
+from docgraph.corpus.documents import DataSource
+from docgraph.settings import Flat, parse_assignments
+
+Outcome = tuple[dict[str, Any], str]
+"""What `--json` prints, and what is printed without it."""
+
+
+def source(arguments: Namespace, data: str) -> DataSource:
+    names = ("label_column", "split_column", "id_column", "test_data", "label_separator", "encoding")
+    return DataSource(
+        data, tuple(arguments.text_column), **{name: getattr(arguments, name, None) for name in names}
+    )
+
+
+def overrides(arguments: Namespace) -> Flat:
+    named = {"recipe": arguments.recipe, "encoder.name": arguments.encoder}
+    return {name: value for name, value in named.items() if value is not None} | parse_assignments(
+        arguments.set
+    )
+
+
+def aligned(rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows
+    )

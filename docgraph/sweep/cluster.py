@@ -1,0 +1,185 @@
+"""Ray: a private instance that stays on this machine, or a cluster. It starts when there is work for it."""
+
+import logging
+import math
+import os
+import secrets
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub.constants import HF_HOME
+
+from docgraph import progress
+from docgraph.errors import UserError
+from docgraph.sweep import worker
+from docgraph.sweep.request import Request
+from docgraph.training.hardware import usable_cores
+
+_MAX_THREADS = 16
+_TOKEN = secrets.token_hex(32)  # one for the process, since Ray remembers the first that it reads
+_QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_AIR_NEW_OUTPUT": "0",
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "1e9",
+    "TUNE_WARN_EXCESSIVE_EXPERIMENT_CHECKPOINT_SYNC_THRESHOLD_S": "0",
+}
+
+
+@contextmanager
+def _environment(values: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+@dataclass(frozen=True)
+class Share:
+    """What one trial or task gets."""
+
+    cpus: int
+    gpus: float
+    threads: int
+    at_once: int
+
+
+class Cluster(ExitStack):
+    def __init__(self, request: Request) -> None:
+        super().__init__()
+        self._request = request
+        self.is_local = request.address is None
+
+    @cached_property
+    def ray(self) -> Any:
+        self.enter_context(_environment(_QUIET))
+        progress.say(
+            "Starting Ray" if self.is_local else f"Connecting to {self._request.address}", transient=True
+        )
+        return self._start_here() if self.is_local else self._connect()
+
+    @cached_property
+    def scratch(self) -> Path:
+        # Directly under /tmp, because the paths of Ray's sockets have a length limit.
+        parent = "/tmp" if Path("/tmp").is_dir() else None
+        return Path(
+            self.enter_context(
+                tempfile.TemporaryDirectory(prefix="docgraph-", dir=parent, ignore_cleanup_errors=True)
+            )
+        )
+
+    def _start_here(self) -> Any:
+        """Loopback only, and with a home whose bootstrap file keeps Ray from probing cloud metadata addresses."""
+        (self.scratch / "ray_bootstrap_config.yaml").write_text("{}")
+        private = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_REPORT_URL": "none:"}
+        self.enter_context(_environment(private))
+        import ray
+
+        if ray.is_initialized():  # the caller's own, which is the caller's to stop
+            return ray
+        ray._private.ray_constants.ENABLE_RAY_CLUSTER = (
+            False  # in case Ray was imported before the variable was set
+        )
+        self.enter_context(_environment({"RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN", _TOKEN)}))
+        self.callback(ray.shutdown)
+        with _environment(
+            {"HF_HOME": HF_HOME, worker.USER_HOME: str(Path.home()), "HOME": str(self.scratch)}
+        ):
+            ray.init(
+                "local",
+                num_cpus=usable_cores(),
+                object_store_memory=200 * 2**20,  # arrays travel through the cache, not through Ray
+                include_dashboard=False,
+                log_to_driver=False,
+                logging_level=logging.CRITICAL,
+                _temp_dir=str(self.scratch),
+            )
+        return ray
+
+    def _connect(self) -> Any:
+        import socket
+
+        import ray
+
+        address = str(self._request.address)
+        try:
+            if address != "auto":  # Ray itself would retry for many minutes
+                host, _, port = address.removeprefix("ray://").rpartition(":")
+                socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+            if not ray.is_initialized():
+                self.callback(ray.shutdown)
+                ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL)
+        except (OSError, ValueError, ray.exceptions.AuthenticationError) as error:
+            raise UserError(
+                f"no Ray cluster answers at --address {address} ({str(error).splitlines()[0]}); "
+                "give HOST:PORT or auto, and its token in RAY_AUTH_TOKEN"
+            ) from None
+        return ray
+
+    @cached_property
+    def _nodes(self) -> list[dict[str, float]]:
+        return [node["Resources"] for node in self.ray.nodes() if node["Alive"]]
+
+    def _most(self, resource: str) -> int:
+        return int(max(node.get(resource, 0) for node in self._nodes))
+
+    def share(self, whole_device: bool, memory_share: float = 0) -> Share:
+        """`whole_device` is for work that runs an encoder. `memory_share` is the part of a device's memory needed."""
+        request, cpus = self._request, max(1, self._most("CPU"))
+        fitting = max(1, math.floor(0.8 / memory_share)) if memory_share else 4
+        gpus = request.gpus_per_trial
+        if gpus is None:
+            gpus = 0 if not self._most("GPU") else 1 if whole_device else 1 / min(4, fitting) // 0.01 * 0.01
+        # The thread count decides rounding, so memory changes only how many CPUs a trial holds.
+        threads = request.cpus_per_trial or (
+            1 if gpus else min(cpus, _MAX_THREADS) if whole_device else max(1, cpus // 4)
+        )
+        held = threads if gpus or request.cpus_per_trial else max(threads, math.ceil(cpus / fitting))
+        if self.is_local and (held > cpus or (gpus and not self._most("GPU"))):
+            raise UserError(
+                f"a trial asks for {held} CPUs and {gpus:g} GPUs, and this machine has {cpus} and {self._most('GPU')}; "
+                "lower --cpus-per-trial or --gpus-per-trial"
+            )
+        slots = (
+            min(node.get("CPU", 0) // held, node.get("GPU", 0) // gpus if gpus else math.inf)
+            for node in self._nodes
+        )
+        return Share(held, gpus, threads, max(1, int(sum(slots))))
+
+    def call(self, work: Callable[..., Any], *arguments: Any) -> Any:
+        return self.map(work, [arguments])[0]
+
+    def map(self, work: Callable[..., Any], calls: Sequence[Sequence[Any]]) -> list[Any]:
+        """Each call gets a whole device, and a process that then exits, to hand its memory back."""
+        share = self.share(whole_device=True)
+        task = self.ray.remote(num_cpus=share.cpus, num_gpus=share.gpus, max_calls=1)(worker.with_progress)
+
+        def follow(events: Any) -> Any:
+            for reference in events:
+                kind, value = self.ray.get(reference)
+                if kind == "say":
+                    progress.say(*value)
+            if kind == "error":
+                raise value
+            return value
+
+        streams = [task.remote(share.threads, work, *arguments) for arguments in calls]
+        if self.is_local:
+            return [follow(events) for events in streams]
+        pool = ThreadPoolExecutor(len(streams) or 1)
+        self.callback(pool.shutdown, wait=False)
+        return list(pool.map(follow, streams))

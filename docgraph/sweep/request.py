@@ -1,0 +1,158 @@
+"""What a user asks of a sweep, and the settings of the cells that follow from it."""
+
+import shlex
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from math import prod
+from pathlib import Path
+
+from docgraph.corpus.documents import DataSource
+from docgraph.corpus.sources import outline
+from docgraph.errors import UserError
+from docgraph.settings import EDGE_RULES, Flat, Settings, build_settings, flatten, overlay
+from docgraph.settings.dotted import spell
+from docgraph.settings.presets import preset
+from docgraph.sweep.space import Budget, Space, Stage, load_space
+
+MAX_CELLS = 20_000
+_BASELINE_SECTIONS = ("data", "words", "metric", "precision", "recipe")
+
+
+@dataclass(frozen=True)
+class Request:
+    space_name: str = "quick"
+    data: tuple[DataSource, ...] = ()
+    """If empty, the space's own."""
+    overrides: Flat = field(default_factory=dict)
+    """A list replaces or adds an axis. Any other value holds for every cell."""
+    seeds: int = 1
+    budget_text: str | int | None = None
+    out: Path | None = None
+    address: str | None = None
+    cpus_per_trial: int | None = None
+    gpus_per_trial: float | None = None
+
+    @cached_property
+    def space(self) -> Space:
+        space, axes = (
+            load_space(self.space_name),
+            {k: v for k, v in self.overrides.items() if isinstance(v, list)},
+        )
+        if (
+            sum(name in EDGE_RULES for name in axes) > 1
+        ):  # several ways to choose edges are values of one axis
+            axes[EDGE_RULES[0]] = [{name: value} for name in EDGE_RULES for value in axes.pop(name, [])]
+        for name, values in axes.items():
+            space = space.with_axis(name, values)
+        return space
+
+    @cached_property
+    def fixed(self) -> Flat:
+        return {name: value for name, value in self.overrides.items() if not isinstance(value, list)}
+
+    @property
+    def sources(self) -> tuple[DataSource, ...]:
+        return self.data or tuple(DataSource(name) for name in self.space.data)
+
+    @property
+    def budget(self) -> Budget:
+        return self.space.budget if self.budget_text is None else Budget.parse(self.budget_text)
+
+    def check(self) -> None:
+        """Find every mistake that needs neither the data nor the network."""
+        if self.seeds < 1 or (self.cpus_per_trial or 1) < 1:
+            raise UserError("--seeds and --cpus-per-trial have to be at least 1")
+        if (gpus := self.gpus_per_trial or 0) < 0 or gpus > 1:
+            raise UserError(f"--gpus-per-trial is {gpus:g}; a trial uses one GPU, or a fraction such as 0.25")
+        budget = self.budget
+        names = [outline(source).name for source in self.sources]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise UserError(f"two data sets are both called {repeated[0]}; leave one out, or rename its file")
+        for stage in self.space.stages:
+            cells = (
+                1
+                if stage.is_search
+                else prod(len(axis) for axis in stage.axes.values() if isinstance(axis, list))
+            )
+            if cells * self.seeds > MAX_CELLS:
+                raise UserError(
+                    f"the stage {stage.name} has {cells * self.seeds:,} cells and the limit is {MAX_CELLS:,}; use a search"
+                )
+            if stage.is_search and budget == Budget():
+                raise UserError(
+                    f"the stage {stage.name} is a search; give it a --budget, such as 20m or 40 trials"
+                )
+            if self.seeds > 1 and "seed" in stage.axes:
+                raise UserError("seed is an axis already; leave out --seeds")
+        self.sample_cells(self.sources[0])
+
+    def base(self, source: DataSource) -> Settings:
+        return self._settings(source, {})
+
+    def cells(self, source: DataSource, stage: Stage, point: Flat) -> list[tuple[Flat, Settings]]:
+        """A point's cells, one for each seed and control, each with the point that a later stage starts from."""
+        twins: list[Flat] = [{}, {"graph.threshold": None}] if stage.control else [{}]
+        cells = []
+        for twin in twins:
+            settings = self._settings(source, point, twin)
+            seeds = range(settings.seed, settings.seed + (self.seeds if settings.model.has_gnn else 1))
+            cells += [(overlay(point, twin), settings.model_copy(update={"seed": seed})) for seed in seeds]
+        return cells
+
+    def grid(self, source: DataSource, stage: Stage, start: Flat) -> list[tuple[Flat, Settings]]:
+        return [cell for point in stage.points() for cell in self.cells(source, stage, overlay(start, point))]
+
+    def sample_cells(self, source: DataSource) -> list[Settings]:
+        """Every stage's cells, with the last cell of the stage before standing in for its winner."""
+        sample, start = [], dict[str, object]()
+        for stage in self.space.stages:
+            if not (grid := self.grid(source, stage, start if stage.from_winner else {})):
+                raise UserError(f"the stage {stage.name} excludes all of its cells")
+            start = grid[-1][0]
+            sample += [settings for _, settings in grid]
+        return sample + self.baselines(source, sample)
+
+    def baselines(self, source: DataSource, cells: list[Settings]) -> list[Settings]:
+        """A linear model on TF-IDF, and alone each encoder that the cells use."""
+        if not self.space.baselines:
+            return []
+
+        def part(settings: Settings, *sections: str) -> Flat:
+            kept = {
+                name: value for name, value in flatten(settings).items() if name.split(".")[0] in sections
+            }
+            return kept | ({"recipe": "cached"} if settings.recipe == "joint" else {})
+
+        baselines = [build_settings(part(self.base(source), *_BASELINE_SECTIONS), preset("tfidf-svm"))]
+        with_encoder = [settings for settings in cells if settings.model.uses_encoder]
+        layers = {
+            str(layer := part(settings, *_BASELINE_SECTIONS, "encoder", "finetune")): layer
+            for settings in with_encoder
+        }
+        return baselines + [build_settings(layer, preset("encoder")) for layer in layers.values()]
+
+    def _settings(self, source: DataSource, point: Flat, last: Flat | None = None) -> Settings:
+        below, above = overlay(outline(source).defaults, self.space.settings), [point, self.fixed, last or {}]
+        recipe = overlay(below, *above).get("recipe", "frozen")
+        return build_settings(below, self.space.recipes.get(str(recipe), {}), *above)
+
+    @property
+    def command(self) -> str:
+        words = ["docgraph", "sweep", "--space", self.space_name]
+        for source in self.data:
+            words += ["--data", source.data]
+        options = asdict(self.data[0]) if self.data else {}
+        for column in options.pop("text_columns", ()):
+            words += ["--text-column", column]
+        options |= {"data": None, "seeds": self.seeds if self.seeds > 1 else None, "budget": self.budget_text}
+        for name, value in self.overrides.items():
+            flag = (
+                {"recipe": "--recipe", "encoder.name": "--encoder"}.get(name)
+                if isinstance(value, str)
+                else None
+            )
+            words += [flag, value] if flag else ["--set", f"{name}={spell(value)}"]
+        options |= {name: getattr(self, name) for name in ("address", "cpus_per_trial", "gpus_per_trial")}
+        for name, value in options.items():
+            words += [f"--{name.replace('_', '-')}", str(value)] if value is not None else []
+        return shlex.join(words)

@@ -1,0 +1,180 @@
+"""Running stages: build what the cells share, train those that aren't stored, and record each result."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from docgraph import progress
+from docgraph.errors import UserError
+from docgraph.pipeline import trial as trials
+from docgraph.pipeline.record import SweepRecord, Trial
+from docgraph.pipeline.selection import ranked
+from docgraph.settings import Flat
+from docgraph.sweep import worker
+from docgraph.sweep.cluster import Cluster
+from docgraph.sweep.dataset import DataSet
+from docgraph.sweep.feed import Feed
+from docgraph.sweep.request import Request
+from docgraph.sweep.search import Search
+from docgraph.sweep.space import Stage
+
+ENCODERS_KEPT = 3
+"""A `joint` trial's weights hold a whole encoder, so only the best few of a data set stay on disk."""
+_SAVE_INTERVAL = 5
+_QUEUED_ON_A_CLUSTER = 200
+
+
+@dataclass
+class Runner:
+    request: Request
+    cluster: Cluster
+    record: SweepRecord
+    data: list[DataSet]
+    folder: Path
+    memory_share: Callable[[Trial], float]
+    track: Callable[[Trial], None]
+    stopped_early: int = 0
+    is_cut_short: bool = False
+    _started: float = field(default_factory=time.monotonic)
+    _saved: float = 0
+    _launched: int = 0
+    _status: Callable[[], str] = str
+
+    def run(self, data: list[DataSet], stage: Stage) -> None:
+        starts = [(one, start) for one in data if (start := one.start(stage)) is not None]
+        if stage.is_search:
+            for one, start in starts:
+                self._search(one, stage, start)
+        elif not self.is_cut_short:
+            self._grid(stage, [trial for one, start in starts for trial in one.grid(stage, start)])
+        self.save()
+
+    def save(self) -> None:
+        self.record.trials = [trial for one in self.data for trial in one.trials.values()]
+        self.record.save(self.folder)
+        self._saved = time.monotonic()
+
+    def _grid(self, stage: Stage, listed: list[Trial]) -> None:
+        twins: defaultdict[str, list[Trial]] = defaultdict(list)
+        for trial in self._prepare(listed):
+            twins[trials.trial(trial.cell).step.key].append(trial)
+        followers = {first: others for first, *others in twins.values()}
+
+        def settle(trial: Trial, error: str | None) -> None:
+            self._settle(trial, error)
+            for twin in followers[trial]:
+                self._settle(twin, error, reused=True)
+
+        # A search spends the budget where there is one. Otherwise it bounds the grid.
+        pending, budget, seconds = list(followers), self.request.budget, None
+        if not any(other.is_search for other in self.request.space.stages):
+            if budget.trials is not None:
+                pending = pending[: max(0, budget.trials - self._launched)]
+            if budget.seconds is not None:
+                seconds = budget.seconds - (time.monotonic() - self._started)
+        self._launched += len(pending)
+        started = time.monotonic()
+
+        def status() -> str:
+            done = sum(bool(trial.result or trial.error) for trial in pending)
+            left = (
+                f", {progress.duration((time.monotonic() - started) / done * (len(pending) - done))} left"
+                if done
+                else ""
+            )
+            return f"{stage.name} {done}/{len(pending)}{left}"
+
+        if pending and (seconds is None or seconds > 0):
+            self._tune(Feed(pending, settle), pending, seconds, status)
+        self.is_cut_short |= not all(trial.result or trial.error for trial in listed)
+
+    def _search(self, data: DataSet, stage: Stage, start: Flat) -> None:
+        sample = [settings for _, settings in self.request.grid(data.source, stage, start)]
+        search = Search(data, stage, start, self._settle)
+        stand_ins = [Trial(data.cell(settings), data.name, []) for settings in sample]
+        self._prepare(data.baselines(sample), also=stand_ins if search.has_work else [])
+        if not search.has_work:
+            return
+        if search.budget.seconds is None or search.seconds_left > 0:
+            self._tune(search, stand_ins, search.budget.seconds and search.seconds_left, search.status)
+        search.finish()
+        self.stopped_early += search.stopped_count
+
+    def _prepare(self, listed: list[Trial], also: list[Trial] | None = None) -> list[Trial]:
+        """Build the shared steps, and return the trials that are still to train."""
+        pending = list(dict.fromkeys(trial for trial in listed if not (trial.result or trial.error)))
+        self.save()
+        groups: defaultdict[object, list[Trial]] = defaultdict(list)
+        for trial in pending + (also or []):
+            if trial.is_baseline or not all(step.is_stored() for step in trials.shared_steps(trial.cell)):
+                # A cluster builds each data set's encoders side by side. One machine gains nothing by that.
+                groups[
+                    self.cluster.is_local or (trial.data, trial.settings.encoder, trial.settings.finetune)
+                ].append(trial)
+        calls = [([trial.cell for trial in group],) for group in groups.values()]
+        outcomes = self.cluster.map(worker.prepare, calls) if calls else []
+        errors = {
+            trial: error
+            for group, found in zip(groups.values(), outcomes, strict=True)
+            for trial, error in zip(group, found, strict=True)
+            if error
+        }
+        graphs = [trial for trial in listed if not trial.is_baseline] or listed
+        if graphs and all(trial in errors and errors[trial][1] for trial in graphs) and not self._launched:
+            raise UserError(errors[graphs[0]][0])
+        for trial in pending:
+            if trial in errors:
+                self._settle(trial, errors[trial][0])
+            elif trials.is_finished(trial.cell):
+                self._settle(trial, None, reused=not trial.is_baseline)
+        return [trial for trial in pending if not (trial.result or trial.error)]
+
+    def _tune(
+        self, feed: Feed, typical: list[Trial], seconds: float | None, status: Callable[[], str]
+    ) -> None:
+        share = self.cluster.share(
+            any(trial.settings.is_joint for trial in typical), max(map(self.memory_share, typical))
+        )
+        from docgraph.sweep.tuning import run_trials  # only now, since Ray reads its environment on import
+
+        # A grid keeps trials queued: for idle actors here, and for the autoscaler on a cluster.
+        queued = (
+            0 if feed.stops_poor_trials else share.at_once if self.cluster.is_local else _QUEUED_ON_A_CLUSTER
+        )
+        storage = self.cluster.scratch if self.cluster.is_local else typical[0].cell.store.root
+        self._status = lambda: f"[{status()}] "
+        run_trials(feed, share, share.at_once + queued, storage, seconds, self._note)
+        self._status = str
+
+    def _note(self, trial: Trial, message: str) -> None:
+        progress.say(f"{self._status()}{trial.data} {trial.name}: {message}", transient=True)
+
+    def _settle(self, trial: Trial, error: str | None, reused: bool = False) -> None:
+        trial.error, trial.reused = error, reused and not error
+        if error:
+            progress.say(f"{trial.data} {trial.name} failed: {error}")
+        else:
+            trial.result = trials.load_result(trial.cell)
+            self._note(trial, f"validation {trial.result.validation[trial.settings.metric]:.2%}")
+            self._evict(trial)
+        self.track(trial)
+        if time.monotonic() - self._saved > _SAVE_INTERVAL or trial.settings.is_joint:
+            self.save()
+
+    def _evict(self, newest: Trial) -> None:
+        if not newest.settings.is_joint:
+            return
+        joint = [
+            trial
+            for one in self.data
+            if one.name == newest.data
+            for trial in one.trials.values()
+            if trial.settings.is_joint
+        ]
+        kept = {trials.weights(candidate.best_trial.cell).step for candidate in ranked(joint)[:ENCODERS_KEPT]}
+        for step in {
+            trials.weights(trial.cell).step for trial in joint if trial.result and not trial.reused
+        } - kept:
+            newest.cell.store.remove(step)

@@ -1,0 +1,234 @@
+"""A space: which cells to try. It is a YAML file of base settings and stages."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from docgraph.errors import UserError, one_of
+from docgraph.settings import EDGE_RULES, Flat, flatten, overlay
+from docgraph.settings.dotted import check_name
+from docgraph.settings.presets import preset
+
+BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("spaces").glob("*.yaml"))}
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Range(_Strict):
+    low: int | float
+    high: int | float
+    log: bool = False
+
+
+class _StageFile(_Strict):
+    name: str | None = None
+    settings: dict[str, Any] = {}
+    axes: dict[str, Any] = {}
+    search: dict[str, Any] = {}
+    exclude: list[dict[str, Any]] = []
+    from_winner: bool = False
+    control: bool = False
+
+
+class _SpaceFile(_Strict):
+    description: str = ""
+    data: list[str] | str = ["demo"]
+    budget: str | int | None = None
+    baselines: bool = True
+    settings: dict[str, Any] = {}
+    recipes: dict[Literal["frozen", "cached", "joint"], dict[str, Any]] = {}
+    stages: list[_StageFile] = Field([_StageFile()], min_length=1)
+
+
+class _Loader(yaml.SafeLoader):
+    """PyYAML would let a repeated key silently replace the first."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = [key.value for key, _ in node.value]
+        if repeated := [key for key in keys if keys.count(key) > 1]:
+            raise yaml.MarkedYAMLError(problem=f"{repeated[0]} is given twice", problem_mark=node.start_mark)
+        return super().construct_mapping(node, deep)
+
+
+@dataclass(frozen=True)
+class Budget:
+    seconds: float | None = None
+    trials: int | None = None
+
+    @classmethod
+    def parse(cls, given: str | int | None) -> "Budget":
+        text = str(given).strip().lower()
+        if given is None:
+            return cls()
+        if count := re.fullmatch(r"([1-9]\d*)\s*(trials?)?", text):
+            return cls(trials=int(count[1]))
+        if (seconds := parse_duration(text)) is None:
+            raise UserError(
+                f"the budget is {given!r}; give a time such as 90s, 20m or 2h, or a number of trials"
+            )
+        return cls(seconds=seconds)
+
+
+def parse_duration(text: str) -> float | None:
+    match = re.fullmatch(r"(\d+\.?\d*)\s*(s|m|min|h|d)", text)
+    return float(match[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400}[match[2][0]] if match else None
+
+
+Axis = list[Flat] | Range
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    settings: Flat
+    axes: dict[str, Axis]
+    is_search: bool
+    exclude: list[Flat]
+    from_winner: bool
+    """It starts from the validation winner of the stage before."""
+    control: bool
+    """Each cell also gets a twin with no document edges."""
+
+    def points(self) -> Iterator[Flat]:
+        """A grid's cells. For a search, enough to try each value once, for checks and estimates."""
+        values = [
+            [{name: axis.low}, {name: axis.high}] if isinstance(axis, Range) else axis
+            for name, axis in self.axes.items()
+        ]
+        if self.is_search:
+            combinations: Any = (
+                [axis[turn % len(axis)] for axis in values] for turn in range(max(map(len, values)))
+            )
+        else:
+            combinations = product(*values)
+        return filter(self.allows, (overlay(self.settings, *chosen) for chosen in combinations))
+
+    def allows(self, point: Flat) -> bool:
+        return not any(all(point.get(name) == value for name, value in rule.items()) for rule in self.exclude)
+
+
+@dataclass(frozen=True)
+class Space:
+    name: str
+    data: list[str]
+    budget: Budget
+    baselines: bool
+    settings: Flat
+    recipes: dict[str, Flat]
+    """Further settings for the cells of one recipe."""
+    stages: list[Stage]
+
+    def with_axis(self, name: str, values: list[Any]) -> "Space":
+        """Replace the axis in the stages that vary it, or else add it."""
+        group, axis = set(EDGE_RULES if name in EDGE_RULES else [name]), _axis(name, values, is_search=False)
+
+        def without_it(stage: Stage) -> dict[str, Axis]:
+            return {key: old for key, old in stage.axes.items() if not _varied(key, old) <= group}
+
+        varying = [stage for stage in self.stages if len(without_it(stage)) < len(stage.axes)]
+        chosen = varying or [stage for stage in self.stages if not stage.from_winner]
+        stages = [
+            replace(stage, axes=without_it(stage) | {name: axis}) if stage in chosen else stage
+            for stage in self.stages
+        ]
+        return replace(self, stages=stages)
+
+
+def load_space(given: str | Path) -> Space:
+    path = BUILT_IN.get(str(given)) or Path(given).expanduser()
+    if not path.is_file():
+        raise UserError(f"there is no space {str(given)!r}; choose {one_of([*BUILT_IN, 'a YAML file'])}")
+    try:
+        file = _SpaceFile.model_validate(yaml.load(path.read_bytes(), _Loader) or {})
+        stages = [_stage(stage, number) for number, stage in enumerate(file.stages, start=1)]
+        if len({stage.name for stage in stages}) < len(stages):
+            raise UserError("two stages have the same name; rename one")
+        recipes = {str(recipe): _layer(settings) for recipe, settings in file.recipes.items()}
+        data = [file.data] if isinstance(file.data, str) else file.data
+        return Space(
+            path.stem, data, Budget.parse(file.budget), file.baselines, _layer(file.settings), recipes, stages
+        )
+    except yaml.YAMLError as error:
+        raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    except ValidationError as invalid:
+        raise UserError(f"{path}: {_explain(invalid)}") from None
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
+
+
+def _explain(invalid: ValidationError) -> str:
+    error = invalid.errors()[0]
+    where = ".".join(str(part + 1 if isinstance(part, int) else part) for part in error["loc"])
+    if error["type"] == "extra_forbidden":
+        owner = Range if invalid.title == "Range" else _StageFile if len(error["loc"]) > 1 else _SpaceFile
+        return f"{where} is not known; choose {one_of(owner.model_fields)}"
+    rule = (
+        "it should be a mapping of keys to values"
+        if error["type"] in ("model_type", "dict_type")
+        else error["msg"].lower()
+    )
+    return f"{where or 'the space'}: {rule}"
+
+
+def _layer(settings: dict[str, Any]) -> Flat:
+    flat = flatten(settings)
+    start = preset(str(flat.pop("preset"))) if "preset" in flat else {}
+    for name in flat:
+        check_name(name)
+    return overlay(start, flat)
+
+
+def _varied(name: str, axis: Axis) -> set[str]:
+    return {name} if isinstance(axis, Range) else {key for value in axis for key in value}
+
+
+def _axis(name: str, values: Any, is_search: bool) -> Axis:
+    """A setting with a list of values, or any name with a list of mappings of settings."""
+    axis: Axis
+    if is_search and isinstance(values, dict):
+        check_name(name)
+        axis = Range.model_validate(values)
+        if axis.low >= axis.high or (axis.log and axis.low <= 0):
+            raise UserError(f"the range of {name} needs low < high, and 0 < low with log")
+    elif isinstance(values, list) and values:
+        axis = [_layer(value if isinstance(value, dict) else {name: value}) for value in values]
+    else:
+        raise UserError(
+            f"the axis {name} is {values!r}; give a list of values, as in model.gnn_weight: [0.3, 0.7]"
+        )
+    _check_comparable(_varied(name, axis))
+    return axis
+
+
+def _check_comparable(names: set[str]) -> None:
+    if fixed := sorted(name for name in names if name == "metric" or name.startswith("data.")):
+        raise UserError(f"{fixed[0]} can't vary within a sweep, whose scores are compared; give it one value")
+
+
+def _stage(file: _StageFile, number: int) -> Stage:
+    if file.axes and file.search:
+        raise UserError(f"stage {number} has both axes and search; keep one")
+    if file.from_winner and number == 1:
+        raise UserError("the first stage has no winner to start from; remove its from_winner")
+    axes = {
+        name: _axis(name, values, bool(file.search)) for name, values in (file.axes or file.search).items()
+    }
+    settings, exclude = _layer(file.settings), [_layer(rule) for rule in file.exclude]
+    _check_comparable(set(settings))
+    return Stage(
+        file.name or f"stage-{number}",
+        settings,
+        axes,
+        bool(file.search),
+        exclude,
+        file.from_winner,
+        file.control,
+    )

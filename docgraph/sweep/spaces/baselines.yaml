@@ -1,0 +1,20 @@
+description: The comparison rows of the paper's Table 5
+data: [20ng, r8, r52, ohsumed, mr]
+settings:
+  preset: roberta-gcn
+  data.scoring: transductive
+recipes:
+  joint:
+    train.loss: mixture
+stages:
+  - name: words
+    axes:
+      preset: [tfidf-lr, textgcn, egcn]
+  - name: sgc
+    settings:
+      preset: sgc
+    axes:
+      train.weight_decay: [3.0e-5, 1.0e-4, 3.0e-4, 1.0e-3, 3.0e-3, 1.0e-2, 3.0e-2]
+  - name: encoders
+    axes:
+      preset: [bert, roberta, pegcn, bert-gcn, roberta-gcn, bert-gat, roberta-gat]

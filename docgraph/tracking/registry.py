@@ -1,0 +1,129 @@
+"""The registry: each data set's winner as a self-contained pyfunc model, and the alias `champion`."""
+
+import tempfile
+import warnings
+from collections.abc import Iterator
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from docgraph import progress
+from docgraph.errors import UserError
+from docgraph.inference.model import Model
+from docgraph.pipeline.export import model_identity
+from docgraph.pipeline.record import Trial
+from docgraph.tracking.client import connect, import_mlflow
+
+CHAMPION = "champion"
+MODEL_TAG = "docgraph.model"
+SPLIT_TAG = "docgraph.split"
+_SERVING_NEEDS = (
+    "mlflow",
+    *(
+        "filelock",
+        "nltk",
+        "numpy",
+        "pandas",
+        "pydantic",
+        "pyyaml",
+        "regex",
+        "safetensors",
+        "scipy",
+        "torch",
+        "transformers",
+    ),
+)
+
+
+def register(client: Any, run_id: str, winner: Trial, model: Path) -> str:
+    """The model's version, which is added unless this very model has one."""
+    assert winner.result is not None
+    name, identity = f"docgraph-{winner.data}", model_identity(winner.cell)
+    versions = list(_versions(client, name))
+    found = next((known for known in versions if known.tags.get(MODEL_TAG) == identity), None)
+    if found is None:
+        progress.say(f"{winner.data}: registering the winner", transient=True)
+        if not client.search_registered_models(f"name = '{name}'"):
+            client.create_registered_model(name)
+        with tempfile.TemporaryDirectory() as scratch:
+            _package(model, Path(scratch, "model"), winner)
+            client.log_artifacts(run_id, str(Path(scratch, "model")), f"model-{identity[:8]}")
+        tags = {MODEL_TAG: identity, SPLIT_TAG: winner.cell.corpus.task_digest}
+        tags |= {metric: repr(value) for metric, value in winner.result.metrics.items()}
+        source = f"{client.get_run(run_id).info.artifact_uri}/model-{identity[:8]}"
+        found = client.create_model_version(name, source, run_id, tags, description=winner.name)
+    _consider_for_champion(client, found, versions, f"val_{winner.settings.metric}")
+    return f"models:/{name}/{found.version}"
+
+
+def _versions(client: Any, name: str) -> Iterator[Any]:
+    token = None
+    while True:
+        page = client.search_model_versions(f"name = '{name}'", max_results=1000, page_token=token)
+        yield from page
+        if not (token := page.token):
+            return
+
+
+def _consider_for_champion(client: Any, new: Any, versions: list[Any], metric: str) -> None:
+    held_by = str(client.get_registered_model(new.name).aliases.get(CHAMPION))
+    champion = next((known for known in versions if str(known.version) == held_by), None)
+    if champion and champion.tags.get(SPLIT_TAG) != new.tags[SPLIT_TAG]:
+        progress.say(
+            f"{new.name}@{CHAMPION} stays at version {held_by}, which was validated on other rows, so the scores "
+            f"can't be compared. To use version {new.version}, name it, or move the alias in `docgraph ui`."
+        )
+    elif champion is None or float(new.tags[metric]) > float(champion.tags[metric]):
+        client.set_registered_model_alias(new.name, CHAMPION, new.version)
+    elif held_by != str(new.version):
+        progress.say(f"{new.name}@{CHAMPION} stays at version {held_by}, whose validation score is no worse.")
+
+
+def _package(model: Path, target: Path, winner: Trial) -> None:
+    mlflow = import_mlflow()
+    types, plugin = mlflow.types, winner.cell.resolved.plugin
+    needs = [*_SERVING_NEEDS, *(["dgl"] if plugin and "dgl" in plugin.source else [])]
+    # No input schema: a list of texts and a table of the training columns are both accepted.
+    signature = mlflow.models.ModelSignature(
+        outputs=types.Schema([types.ColSpec("string", "label"), types.ColSpec("double", "confidence")]),
+        params=types.ParamSchema([types.ParamSpec(name, "long", 0) for name in ("top_k", "nearest")]),
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        mlflow.pyfunc.save_model(
+            str(target),
+            python_model=str(Path(__file__).with_name("pyfunc.py")),
+            artifacts={"model": str(model)},
+            code_paths=[str(Path(__file__).parents[1])],
+            signature=signature,
+            pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in needs],
+        )
+
+
+def load_registered(uri: str, device: str) -> Model:
+    """`models:/NAME@ALIAS` or `models:/NAME/VERSION`."""
+    client, mlflow = connect(must_exist=True), import_mlflow()
+    reference = uri.removeprefix("models:/")
+    name, _, which = reference.rpartition("@" if "@" in reference else "/")
+    try:
+        found = (
+            client.get_model_version_by_alias(name, which)
+            if "@" in reference
+            else client.get_model_version(name, which)
+        )
+    except mlflow.exceptions.MlflowException:
+        known = ", ".join(model.name for model in client.search_registered_models()) or "none yet"
+        raise UserError(
+            f"{uri} is not in the registry; write models:/NAME@champion or models:/NAME/1. The names are: {known}"
+        ) from None
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        source = f"{client.get_model_version_download_uri(name, found.version)}/artifacts/model"
+        try:
+            folder = mlflow.artifacts.download_artifacts(
+                source, dst_path=scratch, tracking_uri=client.tracking_uri
+            )
+        except (mlflow.exceptions.MlflowException, OSError):
+            raise UserError(
+                f"the files of {uri} are not at {found.source}; restore them, or name a model's folder"
+            ) from None
+        return Model.load(Path(folder), device)

@@ -1,0 +1,11 @@
+description: The models that need no encoder, on the five benchmarks
+data: [20ng, r8, r52, ohsumed, mr]
+stages:
+  - name: words
+    axes:
+      preset: [tfidf-lr, textgcn, egcn]
+  - name: sgc
+    settings:
+      preset: sgc
+    axes:
+      train.weight_decay: [3.0e-5, 1.0e-4, 3.0e-4, 1.0e-3, 3.0e-3, 1.0e-2, 3.0e-2]

@@ -1,3 +1,4 @@
+import csv
 import os
 import random
 import shutil
@@ -26,7 +27,31 @@ def make_documents(count=150, seed=0):
         return " ".join(rng.choice(rng.choice(pools).split()) for _ in range(rng.randint(6, 30)))
 
     ids = [f"d{row}" for row in range(count)]
-    return Documents("topics", ids, [text(label) for label in labels], [(label,) for label in labels], [None] * count)
+    return Documents(
+        "topics", ids, [text(label) for label in labels], [(label,) for label in labels], [None] * count
+    )
+
+
+def quick_settings(encoder):
+    return {
+        "encoder.name": encoder,
+        "precision": "fp32",
+        "data.validation_fraction": 0.2,
+        "data.test_fraction": 0.2,
+        "model.hidden": 8,
+        "model.heads": 2,
+        "finetune.epochs": 2,
+        "train.epochs": 8,
+    }
+
+
+def write_table(path, documents):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        labels = ["|".join(labels) for labels in documents.labels]
+        csv.writer(file).writerows(
+            [("id", "text", "label"), *zip(documents.ids, documents.texts, labels, strict=True)]
+        )
+    return path
 
 
 @pytest.fixture(scope="session")
@@ -85,8 +110,23 @@ def browser_page():
         assert not os.environ.get("CI"), "CI has to install chromium"
         pytest.skip("chromium is not on PATH")
     quiet = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
-    quiet += ["--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    quiet += [
+        "--disable-component-update",
+        "--disable-sync",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=quiet)
         yield browser.new_page(viewport={"width": 1500, "height": 1000})
         browser.close()
+
+
+@pytest.fixture
+def cell_of(documents, tiny_encoder):
+    """Make a cell on the tiny corpus and encoder, with a short schedule, from dotted settings."""
+    from docgraph.pipeline.single import make_cell
+
+    def make(settings=(), data=documents, store=None):
+        return make_cell(data, quick_settings(tiny_encoder), dict(settings), store=store)
+
+    return make

@@ -9,9 +9,11 @@ from scipy.sparse import coo_array
 
 from docgraph.errors import UserError
 
+# Otherwise DGL prints a notice and writes to ~/.dgl. It is set on import, for plug-ins that import DGL themselves.
+os.environ.setdefault("DGLBACKEND", "pytorch")
+
 
 def import_dgl() -> ModuleType:
-    os.environ.setdefault("DGLBACKEND", "pytorch")  # otherwise DGL prints a notice and writes to ~/.dgl
     try:
         import dgl
     except ImportError:

@@ -65,7 +65,8 @@ class SortedPairs:
 
     @classmethod
     def of(cls, units: np.ndarray, device: str = "cpu", limit: int = MAX_LISTED_PAIRS) -> "SortedPairs":
-        floor, found = 0.0, []
+        floor = 0.0
+        found: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
 
         def keep_best() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             nonlocal floor

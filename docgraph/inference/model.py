@@ -38,7 +38,7 @@ def label_columns(
         confidence = np.maximum(shares, 1 - shares).min(axis=1)
     else:
         labels, confidence = names[shares.argmax(axis=1)].tolist(), shares.max(axis=1)
-    columns = {"label": labels, "confidence": _rounded(confidence)}
+    columns: dict[str, list[Any]] = {"label": labels, "confidence": _rounded(confidence)}
     for rank, ranked in enumerate(np.argsort(-shares, axis=1, kind="stable").T[:top_k], start=1):
         columns[f"label_{rank}"] = names[ranked].tolist()
         columns[f"confidence_{rank}"] = _rounded(shares[np.arange(len(shares)), ranked])
@@ -47,6 +47,21 @@ def label_columns(
 
 def _rounded(shares: np.ndarray) -> list[float]:
     return shares.astype(np.float64).round(6).tolist()
+
+
+def _file_sizes(folder: Path) -> dict[str, int]:
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.stat().st_size for path in files}
+
+
+def whole_model_identity(folder: Path) -> str | None:
+    """Which model the folder holds, or None if any of its files is missing or cut short."""
+    try:
+        description = read_json(folder / DESCRIPTION)
+        is_whole = description["files"].items() <= _file_sizes(folder).items()
+        return description["about"]["identity"] if is_whole else None
+    except (OSError, ValueError, KeyError):
+        return None
 
 
 @dataclass(frozen=True)
@@ -110,6 +125,7 @@ class Model:
         description = {
             "format": FORMAT_VERSION,
             "about": self.about,
+            "files": _file_sizes(folder),
             "classes": self.classes,
             "multi_label": self.multi_label,
             "text_columns": self.text_columns,

@@ -50,7 +50,7 @@ class Stack(nn.Module):
         zero_words = settings.features == "encoder"
         projected = not zero_words and layer.accepts_projected
         self.input_width = vector_width if zero_words else outputs[0] if projected else settings.hidden
-        hops, self._layer_starts = [], set[int]()
+        hops, self._layer_starts = list[Layer](), set[int]()
         for depth, inputs in enumerate([self.input_width, *outputs[:-1]]):
             first, last = depth == 0, depth == settings.layers - 1
             constant = first and zero_words and constant_inputs

@@ -119,12 +119,11 @@ def load_held_out_links(cell: Cell) -> csr_array:
 def edge_summary(cell: Cell) -> Cached:
     def build(folder: Path) -> None:
         edges = load_document_edges(cell)
-        is_dense = isinstance(edges, np.ndarray)
         summary = EdgeSummary(
-            pairs=int(np.count_nonzero(edges) if is_dense else edges.nnz) // 2,
+            pairs=int(np.count_nonzero(edges) if isinstance(edges, np.ndarray) else edges.nnz) // 2,
             held_out_links=load_held_out_links(cell).nnz,
             threshold=_threshold(cell),
-            is_dense=is_dense,
+            is_dense=isinstance(edges, np.ndarray),
             mean_cosine=similarity.mean_cosine(load_units(cell)),
             same_label_share=_same_label_share(cell, edges),
         )
@@ -156,5 +155,6 @@ def _same_label_share(cell: Cell, edges: csr_array | np.ndarray) -> float | None
         rows, columns = edges[start : start + 512].nonzero()
         first, second = labels[start + rows], labels[columns]
         both = (first >= 0) & (second >= 0)
-        same, joined = same + np.count_nonzero(both & (first == second)), joined + np.count_nonzero(both)
-    return float(same / joined) if joined else None
+        same += int((both & (first == second)).sum())
+        joined += int(both.sum())
+    return same / joined if joined else None

@@ -5,14 +5,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from docgraph.cache.files import read_array, read_json
+from docgraph.cache.files import read_array
 from docgraph.cache.keys import digest
 from docgraph.corpus.splits import Role
 from docgraph.graph.similarity import unit
 from docgraph.inference.calibration import Temperature
 from docgraph.inference.folder import publish
 from docgraph.inference.member import Member, StoredGraph, load_weights
-from docgraph.inference.model import DESCRIPTION, Model, label_columns
+from docgraph.inference.model import Model, label_columns, whole_model_identity
 from docgraph.pipeline import edge_steps, encoder_steps, trial, word_steps
 from docgraph.pipeline.cell import Cell
 from docgraph.pipeline.workbench import Workbench
@@ -61,11 +61,7 @@ def assemble(cell: Cell) -> Model:
 
 def save_model(cell: Cell, target: Path) -> None:
     """Does nothing if the folder already holds this model."""
-    description = target / DESCRIPTION
-    if not (
-        description.exists()
-        and read_json(description).get("about", {}).get("identity") == model_identity(cell)
-    ):
+    if whole_model_identity(target) != model_identity(cell):
         publish(target, assemble(cell).save)
 
 

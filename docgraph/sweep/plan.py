@@ -64,7 +64,7 @@ class Planner:
                 start = data.start(stage, quiet=True) or {}
             start = start if stage.from_winner else {}
             grid = request.grid(source, stage, start)
-            known = [
+            known: list[tuple[Flat, Settings]] = [
                 ({}, settings) for settings in request.baselines(source, [settings for _, settings in grid])
             ]
             if stage.is_search:
@@ -138,7 +138,8 @@ class Plan:
         for part in self.parts:
             left = f", about {duration(part.cost.seconds / self.devices)}" if part.stored < part.cells else ""
             lines.append(
-                f"  {part.name:{width}}  {part.shape.documents:,} documents, {part.cells} cells, {part.stored} cached{left}"
+                f"  {part.name:{width}}  {part.shape.documents:,} documents, "
+                f"{part.cells} cells, {part.stored} cached{left}"
             )
         if cost.seconds:
             lines.append(

@@ -76,7 +76,8 @@ class Request:
             )
             if cells * self.seeds > MAX_CELLS:
                 raise UserError(
-                    f"the stage {stage.name} has {cells * self.seeds:,} cells and the limit is {MAX_CELLS:,}; use a search"
+                    f"the stage {stage.name} has {cells * self.seeds:,} cells "
+                    f"and the limit is {MAX_CELLS:,}; use a search"
                 )
             if stage.is_search and budget == Budget():
                 raise UserError(

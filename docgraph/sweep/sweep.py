@@ -154,7 +154,10 @@ def _deliver(winner: Candidate, folder: Path) -> dict[str, Any]:
     assert trial.result is not None
     progress.say(f"{trial.data}: saving the winner", transient=True)
     export.save_model(trial.cell, folder / "model")
-    entry = {"settings": flatten(trial.settings), "test_accuracy": None} | trial.result.metrics
+    entry: dict[str, Any] = {
+        "settings": flatten(trial.settings),
+        "test_accuracy": None,
+    } | trial.result.metrics
     entry |= {"model": str(folder / "model")} | ({"mean": winner.metrics} if len(winner.trials) > 1 else {})
     if export.save_unlabelled_predictions(trial.cell, folder / export.UNLABELLED_FILE):
         entry["unlabelled"] = str(folder / export.UNLABELLED_FILE)

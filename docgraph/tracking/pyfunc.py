@@ -13,12 +13,13 @@ from docgraph.inference.model import Model
 
 
 class DocGraphModel(PythonModel):
-    _skip_type_hint_validation = True  # it takes lists, arrays and tables alike
-
     def load_context(self, context: Any) -> None:
         self._model = Model.load(Path(context.artifacts["model"]))
 
-    def predict(self, context: Any, model_input: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
+    def predict(
+        self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None
+    ) -> pd.DataFrame:
+        # Lists and arrays arrive too. MLflow enforces every type hint except this one.
         options = params or {}
         try:
             columns = self._model.predict_columns(

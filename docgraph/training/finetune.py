@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -46,7 +47,7 @@ class Finetune(Recipe):
             self.optimizer = torch.optim.Adam(self.module.parameters(), lr, fused=True)
             self.schedule = reference_schedule(self.optimizer, steps_per_epoch)
             return
-        groups = [{"params": encoder.parameters()}, {"params": self.head.parameters(), "lr": HEAD_LR}]
+        groups: Any = [{"params": encoder.parameters()}, {"params": self.head.parameters(), "lr": HEAD_LR}]
         self.optimizer, self.max_gradient_norm = torch.optim.AdamW(groups, lr, fused=True), 1.0
         steps = self.epochs * steps_per_epoch
         self.schedule = torch.optim.lr_scheduler.LambdaLR(

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -16,7 +17,7 @@ from docgraph.inference.calibration import Temperature
 from docgraph.models.features import centre_and_scale
 from docgraph.models.fusion import cross_entropy, log_probabilities
 
-Features = np.ndarray | csr_array
+Features: TypeAlias = np.ndarray | csr_array
 
 _LADDERS = {"svm": (0.125, 0.5, 2, 8), "logistic": (1, 4, 16, 64, 256, 1024)}
 """Values of C, for features of unit length. They are climbed for as long as the validation loss falls."""

@@ -1,0 +1,138 @@
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import docgraph
+from docgraph.cache.store import Store
+from docgraph.corpus.splits import Role
+from docgraph.errors import UserError
+from docgraph.pipeline import export, trial
+from docgraph.settings.presets import preset
+from tests.conftest import make_documents
+
+PLUGIN = str(Path(__file__).parents[2] / "tune" / "graphsage.py")
+MODELS = {
+    "gcn": {"graph.neighbours": 4},
+    "gat, three layers": {"model.gnn": "gat", "model.layers": 3, "graph.edge_budget": 4},
+    "cached, cleaned text": {"recipe": "cached", "encoder.text": "cleaned", "graph.threshold": 0.8},
+    "joint": {"recipe": "joint", "train.epochs": 2, "train.encoder_lr": 1e-3, "graph.neighbours": 4},
+    "bf16": {"precision": "bf16", "graph.neighbours": 4},
+    "learned words, equations": {
+        "model.features": "encoder_words",
+        "graph.tfidf": "equations",
+        "words.stemming": "english",
+    },
+    "textgcn with document edges": preset("textgcn") | {"graph.neighbours": 4},
+    "sgc": preset("sgc"),
+    "pegcn": preset("egcn") | {"model.gnn_weight": 0.3, "model.edge_normalisation": "doubly_stochastic"},
+    "plug-in": {"model.gnn": PLUGIN},
+    "encoder": preset("encoder"),
+    "svm": preset("tfidf-svm"),
+}
+AWKWARD = ["", "the of and", "нет известных слов", "goal " * 500]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_saved_model_gives_the_reported_probabilities_alone_or_in_a_batch(name, cell_of, tmp_path):
+    cell = cell_of(MODELS[name], store=Store.open(tmp_path / "cache"))
+    export.save_model(cell, tmp_path / "model")
+    reported = np.array(trial.load_probabilities(cell, Role.TEST))
+    texts = [cell.corpus.texts[row] for row in cell.corpus.rows(Role.TEST)]
+    shutil.rmtree(tmp_path / "cache")
+    model = docgraph.load(tmp_path / "model")
+    together = model.predict_proba(AWKWARD + texts)
+    np.testing.assert_allclose(together[len(AWKWARD) :], reported, atol=1e-4)
+    alone = [model.predict_proba([text])[0] for text in AWKWARD + texts[:6]]
+    np.testing.assert_allclose(alone, together[: len(alone)], atol=1e-4)
+    np.testing.assert_allclose(together.sum(axis=1), 1, atol=1e-5)
+    longest = max(cell.corpus.rows(Role.TRAIN), key=lambda row: len(cell.corpus.texts[row]))
+    assert model.predict_columns([cell.corpus.texts[longest]], nearest=2)["nearest_1"] == [
+        cell.corpus.ids[longest]
+    ]
+    files = [path for path in (tmp_path / "model").rglob("*") if path.is_file()]
+    assert {path.suffix for path in files} <= {".json", ".safetensors", ".npy"}
+    assert not any(cell.corpus.texts[longest][:40].encode() in path.read_bytes() for path in files)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"graph.neighbours": 4, "train.epochs": 60},
+        {"recipe": "joint", "finetune.lr": 5e-3, "finetune.epochs": 8, "train.epochs": 1},
+        preset("tfidf-svm"),
+    ],
+)
+def test_multi_label(settings, cell_of):
+    first, second = make_documents(400, seed=1), make_documents(1200, seed=2)
+    partners = np.random.default_rng(0).integers(1200, size=400)
+    texts = [f"{text} {second.texts[partner]}" for text, partner in zip(first.texts, partners, strict=True)]
+    labels = [
+        tuple(sorted({*own, *second.labels[partner]}))
+        for own, partner in zip(first.labels, partners, strict=True)
+    ]
+    cell = cell_of(
+        settings | {"metric": "micro_f1"}, replace(first, texts=texts, labels=labels, multi_label=True)
+    )
+    assert trial.load_result(cell).test["micro_f1"] > 0.75  # saying yes to everything gives 0.71
+    model = export.assemble(cell)
+    text = "goal match team coach league recipe oven flour butter soup"
+    assert model.predict([text]) == [["food", "sport"]]
+    assert model.predict_columns([text])["label"] == ["food|sport"]
+
+
+def test_150_classes_one_with_a_single_example(cell_of, documents):
+    texts = [f"w{row % 150} x{row % 150} noise{row % 7} n{row}" for row in range(900)] + ["lonely lonely"]
+    labels = [(f"{row % 150:03}",) for row in range(900)] + [("NA",)]
+    data = replace(documents, ids=[*map(str, range(901))], texts=texts, labels=labels, parts=[None] * 901)
+    cell = cell_of(preset("textgcn") | {"train.epochs": 100, "model.hidden": 64}, data)
+    assert trial.load_result(cell).test["accuracy"] > 0.9
+    assert export.assemble(cell).predict(["w7 x7", "lonely"]) == ["007", "NA"]
+
+
+def test_evicted_weights_are_trained_again_to_the_same_model(cell_of, documents):
+    cell = cell_of({"graph.neighbours": 2})
+    before = export.assemble(cell).predict_proba(documents.texts)
+    assert cell.store.remove(trial.weights(cell).step)
+    np.testing.assert_allclose(export.assemble(cell).predict_proba(documents.texts), before, atol=1e-5)
+
+
+def test_inputs_and_top_k(cell_of, documents):
+    model = export.assemble(cell_of(preset("tfidf-lr"), replace(documents, text_columns=("subject", "body"))))
+    expected = model.predict_proba(["goal\nsoup", "soup"])
+    table = pd.DataFrame({"other": ["orbit", "orbit"], "Body ": ["soup", "soup"], "subject": ["goal", None]})
+    np.testing.assert_array_equal(model.predict_proba(table), expected)
+    assert model.predict_proba([]).shape == (0, 3)
+    columns = model.predict_columns(["soup"], top_k=9)
+    assert (columns["label"], columns["label_1"]) == (["food"], ["food"])
+    assert [columns[f"confidence_{rank}"][0] for rank in (1, 2, 3)] == pytest.approx(
+        sorted(expected[1], reverse=True), abs=1e-6
+    )
+    for wrong, message in [
+        ("soup", "list of texts"),
+        (table[["other", "subject"]], "lacks"),
+        (table[["subject"]], "lacks"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            model.predict(wrong)
+
+
+def test_damaged_and_future_models_and_other_peoples_folders(cell_of, tmp_path):
+    cell, folder = cell_of(preset("tfidf-lr")), tmp_path / "model"
+    export.save_model(cell, folder)
+    (folder / "member-0" / "classifier.safetensors").write_bytes(b"cut")
+    with pytest.raises(UserError, match="damaged"):
+        docgraph.load(folder)
+    export.save_model(cell, folder)
+    assert docgraph.load(folder).predict(["soup"]) == ["food"]
+    (folder / "model.json").write_text(json.dumps({"format": 99}))
+    with pytest.raises(UserError, match="format 99.*upgrade"):
+        docgraph.load(folder)
+    (folder / "notes.txt").write_text("mine")
+    with pytest.raises(UserError, match="something other than a saved model"):
+        export.save_model(cell, folder)
+    assert (folder / "notes.txt").read_text() == "mine"

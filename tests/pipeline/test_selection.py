@@ -1,0 +1,45 @@
+from docgraph.pipeline.cell import Cell
+from docgraph.pipeline.record import Trial
+from docgraph.pipeline.result import Result
+from docgraph.pipeline.selection import ranked, ranked_with_edges
+from docgraph.settings import build_settings
+
+
+def trial(weight, accuracy, loss=1.0, seed=0, test=0.0, edges=5, error=None):
+    settings = build_settings({"model.gnn_weight": weight, "seed": seed, "precision": "fp32"})
+    result = Result(
+        "", {"accuracy": accuracy, "loss": loss}, {"accuracy": test}, [], 0, 1, 0, {"pairs": edges}
+    )
+    return Trial(Cell(None, None, settings, None), "data", [], None if error else result, error)
+
+
+def order(candidates):
+    return [candidate.settings.model.gnn_weight for candidate in candidates]
+
+
+def test_validation_then_loss_then_listed_order_and_never_test():
+    trials = [
+        trial(0.1, 0.8, test=1),
+        trial(0.2, 0.9, loss=2, test=0.9),
+        trial(0.3, 0.9),
+        trial(0.4, 0.9, test=0.5),
+    ]
+    assert order(ranked(trials)) == [0.3, 0.4, 0.2, 0.1]
+
+
+def test_the_mean_over_seeds_wins_not_the_luckiest_seed():
+    trials = [trial(0.1, 0.99), trial(0.1, 0.5, seed=1), trial(0.2, 0.8), trial(0.2, 0.81, seed=1)]
+    assert order(ranked(trials)) == [0.2, 0.1]
+    assert ranked(trials)[0].best_trial is trials[3]
+
+
+def test_a_cell_with_a_failed_seed_cannot_win():
+    assert order(ranked([trial(0.1, 0.99), trial(0.1, 0, seed=1, error="NaN"), trial(0.2, 0.5)])) == [0.2]
+
+
+def test_the_control_is_never_the_best_threshold():
+    assert order(ranked_with_edges([trial(0.1, 0.99, edges=0), trial(0.2, 0.5), trial(0.3, 0.6)])) == [
+        0.3,
+        0.2,
+        0.1,
+    ]

@@ -1,0 +1,147 @@
+"""One sweep on real Ray and MLflow, and all that a user does with it afterwards."""
+
+import csv
+import io
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import requests
+
+import docgraph
+from tests.commands import Project, listeners
+
+STAGES = [
+    {"name": "threshold", "axes": {"graph.threshold": [None, 0.8, 1.0]}},
+    {"name": "lambda", "from_winner": True, "axes": {"model.gnn_weight": [0.3, 0.7]}},
+    {"name": "gat", "from_winner": True, "settings": {"model.gnn": "gat"}, "control": True},
+]
+CHAMPION = "models:/docgraph-topics@champion"
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory, documents, tiny_encoder):
+    unlabelled = replace(documents, labels=[*documents.labels[:-3], (), (), ()])
+    project = Project.create(tmp_path_factory.mktemp("sweep"), unlabelled, tiny_encoder, STAGES)
+    project.summary = project.sweep()
+    return project
+
+
+def test_the_summary(project):
+    # Two baselines, three thresholds of which the last equals the control, one more λ, and two GATs.
+    assert project.summary["trials"] == {"total": 8, "trained": 7, "reused": 1, "failed": 0}
+    assert project.summary["status"] == "complete"
+    assert project.summary == json.loads((project.folder / "out" / "summary.json").read_text())
+    trials, best = project.record["trials"], project.summary["best"]["topics"]
+    assert best["val_accuracy"] == max(trial["result"]["validation"]["accuracy"] for trial in trials)
+    assert best["registered"] == "models:/docgraph-topics/1"
+    assert [trial["settings"]["graph.threshold"] for trial in trials if "gat" in trial["stages"]] == [
+        0.8,
+        None,
+    ]
+    with open(best["unlabelled"]) as file:
+        assert [row["id"] for row in csv.DictReader(file)] == ["d147", "d148", "d149"]
+
+
+def test_the_runs(project):
+    (parent,), children = project.runs()
+    assert len(children) == 8
+    assert {run.info.status for run in [parent, *children]} == {"FINISHED"}
+    assert "report/index.html" in [
+        file.path for file in project.client.list_artifacts(parent.info.run_id, "report")
+    ]
+    trial = project.record["trials"][-1]
+    (run,) = [
+        run
+        for run in children
+        if (run.data.params["model.gnn"], run.data.params["graph.threshold"]) == ("gat", "null")
+    ]
+    assert run.data.metrics["test_accuracy"] == trial["result"]["test"]["accuracy"]
+    curve = sorted(
+        project.client.get_metric_history(run.info.run_id, "epoch/val_loss"), key=lambda point: point.step
+    )
+    assert [point.value for point in curve] == [epoch["val_loss"] for epoch in trial["result"]["epochs"]]
+    assert not [
+        path
+        for path in (project.folder / "mlruns").rglob("*")
+        if path.suffix in (".pkl", ".nbc", ".nbi", ".pyc")
+    ]
+
+
+def test_predict_needs_only_the_registry_and_gives_the_reported_accuracy(project, documents, tmp_path):
+    from docgraph.corpus.splits import Role
+    from docgraph.pipeline.record import SweepRecord
+
+    rows = SweepRecord.load(project.folder / "out").trials[0].cell.corpus.rows(Role.TEST)
+    elsewhere = Project(tmp_path)  # with no cache
+    shutil.copy(project.folder / "mlflow.db", tmp_path)
+    labelled = list(
+        csv.DictReader(io.StringIO(elsewhere.run("predict", CHAMPION, project.folder / "topics.csv").stdout))
+    )
+    assert [row["id"] for row in labelled] == documents.ids
+    accuracy = np.mean([(labelled[row]["label"],) == documents.labels[row] for row in rows])
+    assert accuracy == pytest.approx(project.summary["best"]["topics"]["test_accuracy"])
+    assert not (tmp_path / "cache").exists()
+
+
+def test_the_model_is_served_over_http(project, documents):
+    model, texts = docgraph.load(project.summary["best"]["topics"]["model"]), [*documents.texts[:3], "007"]
+    expected = model.predict_proba(texts)
+    serve = ["env", "HF_HUB_OFFLINE=1", "mlflow", "models", "serve", "-m", CHAMPION, "--env-manager", "local"]
+    with project.server(*serve) as (address, _):
+        for body in ({"inputs": texts}, {"dataframe_records": [{"id": 1, "text": text} for text in texts]}):
+            answer = requests.post(f"{address}/invocations", json=body | {"params": {"top_k": 3}}, timeout=60)
+            assert answer.ok, answer.text
+            served = [
+                {row[f"label_{k}"]: row[f"confidence_{k}"] for k in (1, 2, 3)}
+                for row in answer.json()["predictions"]
+            ]
+            np.testing.assert_allclose(
+                [[row[label] for label in model.classes] for row in served], expected, atol=1e-4
+            )
+        refused = requests.post(
+            f"{address}/invocations", json={"dataframe_records": [{"a": "x", "b": "y"}]}, timeout=60
+        )
+        assert refused.status_code == 400
+        assert "lacks" in refused.text
+
+
+def test_the_ui_compares_the_trials(project, browser_page):
+    children = [run for run in project.runs()[1] if run.data.params["model.gnn"] != "none"]
+    runs, experiment = json.dumps([run.info.run_id for run in children]), children[0].info.experiment_id
+    with project.server("docgraph", "ui", "--no-browser") as (address, process):
+        assert listeners(process) == {"127.0.0.1"}
+        browser_page.goto(
+            f'{address}/#/compare-runs?runs={runs}&experiments=["{experiment}"]', timeout=120_000
+        )
+        plot = browser_page.locator(".js-plotly-plot .axis-title")
+        plot.first.wait_for(timeout=120_000)
+        assert {"graph.threshold", "model.gnn", "model.gnn_weight"} <= set(plot.all_text_contents())
+
+
+def test_the_same_command_again_trains_nothing_and_one_more_value_only_its_cells(project, tmp_path):
+    before = {run.info.run_id for runs in project.runs() for run in runs}
+    again = project.sweep()
+    assert again["trials"] == {"total": 8, "trained": 0, "reused": 8, "failed": 0}
+    assert again["best"] == project.summary["best"]
+    assert {run.info.run_id for runs in project.runs() for run in runs} == before
+    assert len(project.client.search_model_versions()) == 1
+    plan = project.sweep("--set", "model.gnn_weight=[0.3,0.7,0.99]", "--dry-run")
+    assert plan["trials"]["cached"] >= 6
+    project.sweep("--set", "model.gnn_weight=[0.3,0.7,0.99]")
+    trained = [trial["settings"] for trial in project.record["trials"] if not trial["reused"]]
+    assert {settings["model.gnn_weight"] for settings in trained} == {0.99}
+    parents, children = project.runs()
+    assert (len(parents), len(children)) == (1, 8 + len(trained))
+
+
+def test_pruning_spares_the_results_and_the_report_is_rebuilt(project):
+    pruned = json.loads(project.run("cache", "prune", "--json").stdout)["kinds"]
+    assert {"weights", "vectors"} <= set(pruned)
+    assert "trial" in json.loads(project.run("cache", "--json").stdout)["kinds"]
+    assert project.sweep("--dry-run")["trials"] == {"total": 8, "cached": 8}
+    shutil.rmtree(project.folder / "out" / "report")
+    project.run("report", "out")
+    assert "topics" in (project.folder / "out" / "report" / "index.html").read_text()

@@ -1,0 +1,74 @@
+import json
+import signal
+import subprocess
+
+import psutil
+
+from tests.commands import Project, wait_until
+
+
+def test_a_nan_trial_fails_visibly_while_joint_trials_go_on(tmp_path, documents, tiny_encoder):
+    axes = {"train.lr": [1e30, 0.001, 0.002, 0.003, 0.004, 0.005]}
+    project = Project.create(tmp_path, documents, tiny_encoder, [{"axes": axes}], baselines=False)
+    summary = project.sweep("--recipe", "joint", "--set", "train.epochs=2", status=1)
+    assert (summary["status"], summary["trials"]) == (
+        "incomplete",
+        {"total": 6, "trained": 5, "reused": 0, "failed": 1},
+    )
+    assert summary["best"]["topics"]["settings"]["train.lr"] < 1
+    (failed,) = [run for run in project.runs()[1] if run.info.status == "FAILED"]
+    assert "NaN" in failed.data.tags["error"]
+    assert len(list((tmp_path / "cache" / "steps" / "weights").iterdir())) == 3
+
+
+def test_a_search_stops_poor_trials_never_repeats_and_resumes(tmp_path, documents, tiny_encoder):
+    search = {"train.lr": [1e-7, 1e-6, 1e-5, 0.01, 0.03], "model.hidden": [4, 8]}
+    stage = {"settings": {"model.gnn_weight": 1, "train.epochs": 50, "train.patience": 50}, "search": search}
+    project = Project.create(tmp_path, documents, tiny_encoder, [stage], baselines=False)
+
+    def tried(summary):
+        return summary["trials"]["trained"] + summary["trials"].get("stopped_early", 0)
+
+    first, same, more = (
+        project.sweep("--budget", budget, "--set", "metric=macro_f1") for budget in ("4", "4", "30")
+    )
+    assert [tried(first), tried(same), tried(more)] == [4, 0, 6]  # the space has only ten points
+    stopped = first["trials"].get("stopped_early", 0) + more["trials"].get("stopped_early", 0)
+    assert stopped > 0
+    assert (
+        len(list((tmp_path / "cache" / "steps" / "trial").iterdir()))
+        == more["trials"]["total"]
+        == 10 - stopped
+    )
+    assert more["best"]["topics"]["settings"]["train.lr"] >= 0.01
+
+
+def test_a_time_budget_ends_a_search_and_a_winning_baseline_is_registered(tmp_path, documents, tiny_encoder):
+    stage = {
+        "settings": {"model.gnn_weight": 1},
+        "search": {"train.lr": {"low": 1e-9, "high": 1e-7, "log": True}},
+    }
+    project = Project.create(tmp_path, documents, tiny_encoder, [stage])
+    best = project.sweep("--budget", "20s")["best"]["topics"]
+    assert (best["settings"]["model.gnn"], best["registered"]) == ("none", "models:/docgraph-topics/1")
+    assert project.sweep("--budget", "20s")["trials"]["trained"] == 0
+
+
+def test_an_interrupted_sweep_leaves_no_process_and_resumes(tmp_path, documents, tiny_encoder):
+    stage = {"settings": {"train.epochs": 150, "train.patience": 150}}
+    project = Project.create(tmp_path, documents, tiny_encoder, [stage], baselines=False)
+    words = ["docgraph", "sweep", "--space", "space.yaml", "--out", "out", "--seeds", "12"]
+    driver = psutil.Popen(words, stderr=subprocess.PIPE, **project.how)
+    wait_until(lambda: list(tmp_path.glob("cache/steps/test-score/*/manifest.json")))
+    family = driver.children(recursive=True)
+    driver.send_signal(signal.SIGINT)
+    assert "the same command resumes" in driver.communicate(timeout=120)[1]
+    assert driver.returncode == 1
+    assert not [
+        left for left in psutil.wait_procs(family, timeout=20)[1] if left.status() != psutil.STATUS_ZOMBIE
+    ]
+    assert json.loads((tmp_path / "out" / "summary.json").read_text())["status"] == "incomplete"
+    project.run("report", "out")
+    counts = project.sweep("--seeds", "12")["trials"]
+    assert 0 < counts["reused"] < counts["trained"] + counts["reused"] == 12
+    assert [[run.info.status for run in runs] for runs in project.runs()] == [["FINISHED"], ["FINISHED"] * 12]

@@ -1,0 +1,45 @@
+import shlex
+import socket
+
+import pytest
+
+import docgraph
+from docgraph.cli.main import main
+from docgraph.corpus.documents import DataSource
+from docgraph.errors import UserError
+from docgraph.sweep import sweep
+from docgraph.sweep.estimate import Rates
+from docgraph.sweep.request import Request
+
+
+@pytest.fixture
+def unreachable(monkeypatch, tmp_path, tiny_encoder):
+    """The benchmarks' mirror is a port of ours that refuses connections."""
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("DOCGRAPH_DATA", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        monkeypatch.setenv("DOCGRAPH_CACHE", str(tmp_path / "cache"))
+        monkeypatch.chdir(tmp_path)
+        yield {"encoder.name": tiny_encoder, "graph.similarity_encoder": tiny_encoder}
+
+
+def test_with_no_download_a_dry_run_works_and_a_sweep_says_what_to_do(unreachable, tmp_path):
+    plan = docgraph.run_sweep("paper", settings=unreachable, dry_run=True)
+    assert plan["trials"] == {"total": 5 * (2 + 12 + 8 + 2), "cached": 0}
+    assert (list(plan["data"])[0], list(plan["data"])[-1]) == ("mr", "20ng")
+    with pytest.raises(UserError, match="DOCGRAPH_DATA.*--data demo"):
+        docgraph.run_sweep("paper", settings=unreachable)
+    assert [path.name for path in tmp_path.iterdir()] == ["cache"]
+
+
+def test_a_long_sweep_offers_an_overnight_command_and_can_be_declined(
+    unreachable, monkeypatch, tmp_path, capsys
+):
+    monkeypatch.setattr(Rates, "measure", lambda: Rates({"fp32": 2e9, "bf16": 2e9}, 2e9, 2e9))
+    request = Request("paper", (DataSource("demo"),), unreachable, seeds=12)
+    declined = sweep.run(request, confirm=lambda: False)
+    assert declined["status"] == "cancelled"
+    assert declined["estimate"]["seconds"] > 12 * 3600
+    assert not (tmp_path / "mlflow.db").exists()
+    assert main([*shlex.split(declined["overnight"])[1:], "--dry-run"]) == 0
+    assert "over 12 hours" not in capsys.readouterr().err

@@ -1,0 +1,63 @@
+from pathlib import Path
+
+import pytest
+
+from docgraph.corpus.documents import DataSource
+from docgraph.sweep.request import Request
+from docgraph.sweep.space import BUILT_IN
+
+MR = DataSource("mr")
+EXAMPLES = sorted(map(str, (Path(__file__).parents[2] / "tune").glob("*.yaml")))
+
+
+def cells(request, stage=0, start=()):
+    return [settings for _, settings in request.grid(MR, request.space.stages[stage], dict(start))]
+
+
+@pytest.mark.parametrize("name", [*BUILT_IN, *EXAMPLES])
+def test_every_shipped_space_has_valid_cells_and_both_baselines(name):
+    request = Request(name)
+    request.check()
+    alone = [cell.model.features for cell in request.sample_cells(MR) if cell.model.gnn == "none"]
+    assert {"tfidf", "encoder"} <= set(alone)
+
+
+def test_the_paper_space_uses_the_papers_loss_only_when_joint():
+    joint, cached = cells(Request("paper")), cells(Request("paper", overrides={"recipe": "cached"}))
+    assert len(joint) == 12
+    assert {(cell.recipe, cell.train.loss) for cell in joint} == {("joint", "mixture")}
+    assert {(cell.recipe, cell.train.loss) for cell in cached} == {("cached", "both")}
+    assert (joint[0].words.stop_words, joint[0].words.least_count) == ("none", 1)
+
+
+def test_the_grid_leaves_out_attention_over_a_complete_graph():
+    grid = cells(Request("grid"))
+    assert len(grid) == (12 + 11) * 9
+    assert {cell.model.gnn for cell in grid if cell.graph.threshold == 0.5} == {"gcn"}
+
+
+def test_a_list_replaces_an_axis_where_it_varies_and_keeps_the_control():
+    request = Request("paper", overrides={"graph.threshold": [0.9, 0.8], "model.gnn_weight": [0.25]})
+    assert [(cell.graph.threshold, cell.model.gnn_weight) for cell in cells(request)] == [
+        (0.9, 0.7),
+        (0.8, 0.7),
+    ]
+    assert [cell.model.gnn_weight for cell in cells(request, 1)] == [0.25]
+    assert [cell.graph.threshold for cell in cells(request, 2, {"graph.threshold": 0.8})] == [0.8, None]
+
+
+def test_a_list_adds_an_axis_and_a_single_value_fixes_one():
+    found = set(
+        cells(Request(overrides={"model.layers": [2, 3], "model.gnn": "sgc", "graph.threshold": [0.9]}))
+    )
+    assert len(found) == 2 * 2
+    assert {(cell.model.gnn, cell.graph.edge_rule) for cell in found} == {("sgc", ("threshold", 0.9))}
+
+
+def test_lists_for_two_edge_rules_make_one_axis():
+    found = cells(Request(overrides={"graph.neighbours": [5], "graph.edge_budget": [2, 3]}))
+    assert {cell.graph.edge_rule for cell in found} == {
+        ("neighbours", 5),
+        ("edge_budget", 2),
+        ("edge_budget", 3),
+    }

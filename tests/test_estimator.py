@@ -1,0 +1,57 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, MultiLabelBinarizer
+
+from docgraph import DocGraphClassifier
+from tests.conftest import quick_settings
+
+
+@pytest.fixture
+def table(documents):
+    return pd.DataFrame(
+        {"text": documents.texts, "label": [label for (label,) in documents.labels]}, index=range(500, 650)
+    )
+
+
+def test_clone_pipeline_and_cross_validation(table, tiny_encoder):
+    estimator = DocGraphClassifier(encoder=tiny_encoder, gnn_weight=0.5, settings={"train.epochs": 10})
+    assert clone(estimator).get_params() == estimator.get_params()
+    pipeline = make_pipeline(FunctionTransformer(lambda column: column.str.upper()), estimator)
+    assert cross_val_score(pipeline, table["text"], table["label"], cv=3, error_score="raise").mean() > 0.7
+    with pytest.raises(NotFittedError):
+        estimator.predict(["goal"])
+
+
+def test_labels_keep_their_type_and_order_through_saving(table, tiny_encoder, tmp_path):
+    numbers = table["label"].map({"sport": 10, "food": 2, "space": 1}).tolist()
+    estimator = DocGraphClassifier(settings=quick_settings(tiny_encoder)).fit(
+        table["text"].tolist(), [*numbers[:-5], *[None] * 5]
+    )
+    estimator.save(tmp_path / "model")
+    loaded = DocGraphClassifier.load(tmp_path / "model")
+    assert loaded.classes_.tolist() == estimator.classes_.tolist() == [1, 2, 10]
+    assert loaded.predict(["goal match team striker", "orbit rocket planet comet"]).tolist() == [10, 1]
+    np.testing.assert_allclose(
+        loaded.predict_proba(table["text"]), estimator.predict_proba(table["text"]), atol=1e-5
+    )
+
+
+def test_multi_label_lists_and_matrices(table):
+    labels = [[label, *["late"] * ("today" in text)] for text, label in table.itertuples(index=False)]
+    from_lists = DocGraphClassifier("tfidf-svm").fit(table["text"], labels)
+    matrix = MultiLabelBinarizer().fit_transform(labels)
+    from_matrix = DocGraphClassifier("tfidf-svm").fit(table["text"], matrix)
+    text = ["goal match team coach league score striker season today"]
+    assert from_lists.predict(text) == [["late", "sport"]]
+    assert from_matrix.predict(text).tolist() == [[0, 1, 0, 1]]
+    assert from_lists.score(table["text"], labels) > 0.7
+
+
+def test_mismatched_lengths(table):
+    with pytest.raises(ValueError, match="150 texts and y 2 labels"):
+        DocGraphClassifier().fit(table["text"], ["a", "b"])

@@ -1,5 +1,6 @@
 description: The models that need no encoder, on the five benchmarks
 data: [20ng, r8, r52, ohsumed, mr]
+baselines: false
 stages:
   - name: words
     axes:

@@ -51,7 +51,7 @@ class Edges:
         if self._dense is None:
             return total
         scale = self._tensor(inverse_root(self._block.source_degrees[: len(self._dense)]))[:, None]
-        return total + self._pad(scale * (self._dense @ (scale * states[: len(scale)])))
+        return total + self._pad(scale * self._dense_product(scale * states[: len(scale)]))
 
     def propagate_constant(self, states: Tensor) -> Tensor:
         """`propagate`, remembered for as long as the same tensor comes back."""
@@ -63,7 +63,7 @@ class Edges:
         """For each kind of edge that is present, the sum of the sources' states times the raw weights."""
         sums = {kind: part @ states for kind, part in self._parts.items()}
         if self._dense is not None:
-            sums[EdgeKind.DOCUMENT] = self._pad(self._dense @ states[: len(self._dense)])
+            sums[EdgeKind.DOCUMENT] = self._pad(self._dense_product(states[: len(self._dense)]))
         return sums
 
     def sum(self, states: Tensor, weights: Tensor) -> Tensor:
@@ -132,6 +132,10 @@ class Edges:
         return {
             kind: SparseMatrix(part, self._device) for kind, part in self._block.parts.items() if part.nnz
         }
+
+    def _dense_product(self, states: Tensor) -> Tensor:
+        # The block is symmetric, and BLAS is several times faster with a few columns on the left.
+        return (states.T.contiguous() @ self._dense).T.contiguous()
 
     def _pad(self, states: Tensor) -> Tensor:
         return functional.pad(states, (0, 0, 0, self.destinations - len(states)))

@@ -125,7 +125,7 @@ class Request:
             return kept | ({"recipe": "cached"} if settings.recipe == "joint" else {})
 
         baselines = [build_settings(part(self.base(source), *_BASELINE_SECTIONS), preset("tfidf-svm"))]
-        with_encoder = [settings for settings in cells if settings.model.uses_encoder]
+        with_encoder = [settings for settings in cells if settings.model.uses_encoder] or [self.base(source)]
         layers = {
             str(layer := part(settings, *_BASELINE_SECTIONS, "encoder", "finetune")): layer
             for settings in with_encoder

@@ -5,6 +5,7 @@ import io
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -41,7 +42,7 @@ def test_the_summary(project):
         0.8,
         None,
     ]
-    with open(best["unlabelled"]) as file:
+    with Path(best["unlabelled"]).open() as file:
         assert [row["id"] for row in csv.DictReader(file)] == ["d147", "d148", "d149"]
 
 

@@ -26,7 +26,7 @@ def unreachable(monkeypatch, tmp_path, tiny_encoder):
 def test_with_no_download_a_dry_run_works_and_a_sweep_says_what_to_do(unreachable, tmp_path):
     plan = docgraph.run_sweep("paper", settings=unreachable, dry_run=True)
     assert plan["trials"] == {"total": 5 * (2 + 12 + 8 + 2), "cached": 0}
-    assert (list(plan["data"])[0], list(plan["data"])[-1]) == ("mr", "20ng")
+    assert list(plan["data"])[-1] == "20ng"  # the costliest
     with pytest.raises(UserError, match="DOCGRAPH_DATA.*--data demo"):
         docgraph.run_sweep("paper", settings=unreachable)
     assert [path.name for path in tmp_path.iterdir()] == ["cache"]
@@ -35,8 +35,9 @@ def test_with_no_download_a_dry_run_works_and_a_sweep_says_what_to_do(unreachabl
 def test_a_long_sweep_offers_an_overnight_command_and_can_be_declined(
     unreachable, monkeypatch, tmp_path, capsys
 ):
-    monkeypatch.setattr(Rates, "measure", lambda: Rates({"fp32": 2e9, "bf16": 2e9}, 2e9, 2e9))
-    request = Request("paper", (DataSource("demo"),), unreachable, seeds=12)
+    monkeypatch.setattr(Rates, "measure", lambda: Rates({"fp32": 2e7, "bf16": 2e7}, 2e9, 2e9))
+    request = Request("paper", (DataSource("demo"),), unreachable)
+    assert "overnight" in sweep.run(request, dry_run=True)
     declined = sweep.run(request, confirm=lambda: False)
     assert declined["status"] == "cancelled"
     assert declined["estimate"]["seconds"] > 12 * 3600

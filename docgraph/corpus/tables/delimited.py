@@ -108,7 +108,7 @@ class DelimitedTable(Table):
 
     def _looks_like_several_rows(self, cells: list[str]) -> bool:
         """Two stray quotes make valid CSV that swallows the rows between them."""
-        lines = self._delimiter.join(cells).split("\n")
+        lines = self._delimiter.join(map(str.strip, cells)).split("\n")
         return len(lines) > 1 and {line.count(self._delimiter) for line in lines} == {len(cells) - 1} != {0}
 
 

@@ -64,14 +64,21 @@ def run_sweep(
     from docgraph.sweep import sweep
     from docgraph.sweep.request import Request
 
-    sources = tuple(
-        _source(one, **table_options) for one in ([data] if isinstance(data, str | Path) else data)
-    )
+    names = tuple(map(str, [data] if isinstance(data, str | Path) else data))
     named = {"recipe": recipe, "encoder.name": encoder and str(encoder)}
     overrides = {name: value for name, value in named.items() if value} | flatten(settings or {})
     folder = Path(out) if out else None
     request = Request(
-        str(space), sources, overrides, seeds, budget, folder, address, cpus_per_trial, gpus_per_trial
+        str(space),
+        names,
+        _source("", **table_options),
+        overrides,
+        seeds,
+        budget,
+        folder,
+        address,
+        cpus_per_trial,
+        gpus_per_trial,
     )
     with progress.sent_to(progress.Terminal()) if verbose else nullcontext():
         return sweep.run(request, dry_run)

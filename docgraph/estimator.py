@@ -59,7 +59,8 @@ class DocGraphClassifier(ClassifierMixin, BaseEstimator):
         self.settings = settings
 
     def fit(self, X: Any, y: Any) -> Self:
-        texts = as_texts(X)
+        columns = tuple(map(str, X.columns)) if isinstance(X, pd.DataFrame) else ()
+        texts = as_texts(X, columns)
         rows, multi_label, is_matrix = _label_rows(y)
         if len(rows) != len(texts) or len(texts) > MAX_DOCUMENTS:
             raise UserError(
@@ -81,7 +82,7 @@ class DocGraphClassifier(ClassifierMixin, BaseEstimator):
             [tuple(names[label] for label in row) for row in rows],
             [None] * len(texts),
             multi_label,
-            tuple(map(str, X.columns)) if isinstance(X, pd.DataFrame) else (),
+            columns,
         )
         named = {
             "recipe": self.recipe,

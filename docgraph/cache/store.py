@@ -58,11 +58,11 @@ class Store:
 
     def has(self, step: Step) -> bool:
         """Whether the step was published. Unlike `find`, this doesn't read its files."""
-        return (self._folder(step) / MANIFEST).exists()
+        return (self.path(step) / MANIFEST).exists()
 
     def find(self, step: Step) -> Path | None:
         """The step's folder, or None if it is missing or any of its files has changed."""
-        folder = self._folder(step)
+        folder = self.path(step)
         try:
             files = json.loads((folder / MANIFEST).read_text())["files"]
             if any(checksum(folder / name) != expected for name, expected in files.items()):
@@ -80,7 +80,7 @@ class Store:
         with self._lock(step):
             if found := self.find(step):
                 return found
-            folder, draft = self._folder(step), self._draft(step)
+            folder, draft = self.path(step), self._draft(step)
             self._discard(step)
             draft.mkdir(parents=True)
             try:
@@ -118,16 +118,16 @@ class Store:
 
     def _discard(self, step: Step) -> None:
         # Renamed first, so that no reader sees half a step.
-        folder, draft = self._folder(step), self._draft(step)
+        folder, draft = self.path(step), self._draft(step)
         shutil.rmtree(draft, ignore_errors=True)
         if folder.exists():
             shutil.rmtree(folder.rename(draft))
 
-    def _folder(self, step: Step) -> Path:
+    def path(self, step: Step) -> Path:
         return self.root / "steps" / step.kind / step.key
 
     def _draft(self, step: Step) -> Path:
-        return self._folder(step).with_suffix(".draft")
+        return self.path(step).with_suffix(".draft")
 
     def _lock(self, step: Step) -> FileLock:
         # The system releases the lock when its holder dies, so the next writer takes over.

@@ -10,7 +10,8 @@ from docgraph.sweep.request import Request
 def run(arguments: Namespace) -> Outcome:
     request = Request(
         arguments.space,
-        tuple(source(arguments, data) for data in arguments.data),
+        tuple(arguments.data),
+        source(arguments, ""),
         overrides(arguments),
         arguments.seeds,
         arguments.budget,

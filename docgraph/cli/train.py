@@ -23,21 +23,25 @@ def run(arguments: Namespace) -> Outcome:
     make_folder(arguments.out.parent if arguments.out else Path("runs"))
     cell = make_cell(source(arguments, arguments.data), *layers)
 
+    def unlabelled_file(folder: Path) -> Path:
+        return folder.with_name(f"{folder.name}-{export.UNLABELLED_FILE}")
+
     def on_epoch(epoch: int, metrics: dict[str, float]) -> None:
+        score = metrics[f"val_{metric}"]
         progress.say(
-            f"Epoch {epoch} of at most {cell.settings.epochs}: validation {metrics[f'val_{metric}']:.2%}",
-            True,
+            f"Epoch {epoch} of at most {cell.settings.epochs}: validation {score:.2%}", transient=True
         )
 
+    if arguments.out and not all(cell.corpus.labels):
+        export.check_unlabelled_target(unlabelled_file(arguments.out.resolve()))
     trial.trial(cell, on_epoch).folder()
-    result = trial.load_result(cell)
     folder = (
         arguments.out or Path("runs", f"{cell.corpus.name}-{export.model_identity(cell)[:8]}")
     ).resolve()
     export.save_model(cell, folder)
-    files, unlabelled = {"model": str(folder)}, folder.with_name(f"{folder.name}-{export.UNLABELLED_FILE}")
-    if export.save_unlabelled_predictions(cell, unlabelled):
-        files["unlabelled"] = str(unlabelled)
+    result, files = trial.load_result(cell), {"model": str(folder)}
+    if export.save_unlabelled_predictions(cell, unlabelled_file(folder)):
+        files["unlabelled"] = str(unlabelled_file(folder))
     how = {"recipe": cell.settings.recipe, "scoring": cell.settings.data.scoring}
     shown = ("accuracy", "macro_f1", *(["micro_f1"] * cell.corpus.multi_label))
     scores = {name: f"{value:.2%}" for name, value in result.metrics.items() if name.endswith(shown)}

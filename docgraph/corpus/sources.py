@@ -98,7 +98,8 @@ def _name_of(path: Path) -> str:
     own = path.name if path.is_dir() else path.stem
     candidates = [own, *(parent.name for parent in path.parents[:2])]
     name = next((name for name in candidates if name and name.lower() not in _GENERIC_NAMES), own)
-    return re.sub(r"\W+", "-", unicodedata.normalize("NFKC", name).lower())[:60].strip("-") or "data"
+    name = re.sub(r"\W+", "-", unicodedata.normalize("NFKC", name).lower())[:60].strip("-") or "data"
+    return f"{name}-data" if name == "report" else name  # a sweep's folder keeps that name for its report
 
 
 def _read_pieces(source: DataSource, notify: Notify) -> list[tuple[Documents, Part | None]]:

@@ -31,4 +31,12 @@ def to_dgl_graph(raw: coo_array, normalised: coo_array, documents: int) -> Any:
 
 
 def to_dgl_block(sources: torch.Tensor, destinations: torch.Tensor, shape: tuple[int, int]) -> Any:
-    return import_dgl().create_block((sources, destinations), num_src_nodes=shape[1], num_dst_nodes=shape[0])
+    dgl = import_dgl()
+    try:
+        return dgl.create_block((sources, destinations), num_src_nodes=shape[1], num_dst_nodes=shape[0])
+    except dgl.DGLError:
+        if not sources.is_cuda:
+            raise
+        raise UserError(
+            "this build of DGL has no CUDA; hide the GPU by setting CUDA_VISIBLE_DEVICES to nothing"
+        ) from None

@@ -14,9 +14,9 @@ def check_target(target: Path) -> None:
     if not target.exists():
         return
     ours = (DESCRIPTION, "training_ids.json", "training_units.npy")
-    if not target.is_dir() or any(
-        path.name not in ours and not (path / "member.json").exists() for path in target.iterdir()
-    ):
+    held = list(target.iterdir()) if target.is_dir() else [target]
+    members = [path for path in held if (path / "member.json").exists()]
+    if held and not (members and all(path in members or path.name in ours for path in held)):
         raise UserError(
             f"{target} holds something other than a saved model; move it, or choose another folder"
         )

@@ -134,6 +134,7 @@ class Edges:
         }
 
     def _dense_product(self, states: Tensor) -> Tensor:
+        assert self._dense is not None
         # The block is symmetric, and BLAS is several times faster with a few columns on the left.
         return (states.T.contiguous() @ self._dense).T.contiguous()
 

@@ -92,12 +92,19 @@ def _fetch(name: str, file: str, revision: str | None) -> str:
 
 
 def _describe(location: str, revision: str, is_local: bool, folder: Path) -> Checkpoint:
-    config = json.loads((folder / "config.json").read_bytes())
+    try:
+        config = json.loads((folder / "config.json").read_bytes())
+        pooling = (
+            json.loads((folder / _POOLING_FILE).read_bytes()) if (folder / _POOLING_FILE).exists() else {}
+        )
+    except ValueError as error:
+        raise UserError(
+            f"a config.json of the encoder {location} is not JSON ({error}); restore it"
+        ) from None
     if config.get("is_encoder_decoder"):
         raise UserError(
             f"{location} is an encoder-decoder model; choose an encoder such as FacebookAI/roberta-base"
         )
-    pooling = json.loads((folder / _POOLING_FILE).read_bytes()) if (folder / _POOLING_FILE).exists() else {}
     means = pooling.get("pooling_mode_mean_tokens") or pooling.get("pooling_mode") == "mean"
     width = config.get("hidden_size") or config.get("dim", 768)
     depth = config.get("num_hidden_layers") or config.get("n_layers", 12)

@@ -54,9 +54,9 @@ def _nearest(cell: Cell, neighbours: int, held_out: bool) -> Nearest:
         queries = load_units(cell, held_out) if held_out else None
         write_arrays(folder, **vars(Nearest.of(queries, load_units(cell), count, best_device())))
 
-    folder = cell.cached(
-        "nearest", 1, build, vectors=similarity_reader(cell).vectors(held_out), count=count
-    ).folder()
+    reader = similarity_reader(cell)
+    inputs = {"vectors": reader.vectors()} | ({"queries": reader.vectors(held_out)} if held_out else {})
+    folder = cell.cached("nearest", 1, build, count=count, **inputs).folder()
     return Nearest(read_array(folder, "index"), read_array(folder, "cosine"))
 
 

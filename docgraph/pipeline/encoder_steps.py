@@ -114,6 +114,11 @@ def finetuned(cell: Cell) -> Cached:
                 f"{label}, epoch {epoch}: validation {metrics[f'val_{settings.metric}']:.2%}"
             ),
         )
+        for held_out in (
+            False,
+            True,
+        ):  # those of an earlier fine-tuning, which this one need not repeat exactly
+            cell.store.remove(model_reader(cell).vectors(held_out).step)
         encoder.save(folder / "encoder")
         save_weights(recipe.head, folder / HEAD_FILE)
         write_json(folder / "history.json", asdict(history))

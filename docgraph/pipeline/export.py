@@ -8,6 +8,7 @@ import torch
 from docgraph.cache.files import read_array
 from docgraph.cache.keys import digest
 from docgraph.corpus.splits import Role
+from docgraph.errors import UserError
 from docgraph.graph.similarity import unit
 from docgraph.inference.calibration import Temperature
 from docgraph.inference.folder import publish
@@ -24,7 +25,7 @@ UNLABELLED_FILE = "unlabelled.csv"
 def document_vectors(cell: Cell, held_out: bool = False) -> np.ndarray:
     """The vectors that the finished model compares documents by, for `cell.rows(held_out)`."""
     if cell.settings.is_joint:
-        return read_array(trial.weights(cell).folder(), "held_out_vectors" if held_out else "vectors")
+        return read_array(trial.ensure_weights(cell), "held_out_vectors" if held_out else "vectors")
     if cell.settings.model.uses_encoder:
         return encoder_steps.model_reader(cell).load_vectors(held_out)
     return word_steps.load_lexicon(cell).sketch(word_steps.load_lexical_features(cell, held_out))
@@ -37,6 +38,7 @@ def model_identity(cell: Cell) -> str:
     return digest(
         [
             trial.trial(cell).step,
+            trial.load_result(cell).validation,
             threshold,
             corpus.text_columns,
             [corpus.ids[row] for row in corpus.rows(Role.TRAIN)],
@@ -45,13 +47,14 @@ def model_identity(cell: Cell) -> str:
 
 
 def assemble(cell: Cell) -> Model:
+    weights = trial.ensure_weights(cell)
     corpus, result, vectors = cell.corpus, trial.load_result(cell), document_vectors(cell)
     about = {"data": corpus.name, "identity": model_identity(cell), "validation": result.validation}
     return Model(
         corpus.classes,
         corpus.multi_label,
         corpus.text_columns,
-        [_member(cell, vectors)],
+        [_member(cell, weights, vectors)],
         [Temperature(result.temperature)],
         [corpus.ids[row] for row in corpus.rows(Role.TRAIN)],
         unit(vectors[cell.positions(Role.TRAIN)[1]]).astype(np.float16),
@@ -59,10 +62,23 @@ def assemble(cell: Cell) -> Model:
     )
 
 
+def is_saved(cell: Cell, target: Path) -> bool:
+    return whole_model_identity(target) == model_identity(cell)
+
+
 def save_model(cell: Cell, target: Path) -> None:
-    """Does nothing if the folder already holds this model."""
-    if whole_model_identity(target) != model_identity(cell):
+    if not is_saved(cell, target):
         publish(target, assemble(cell).save)
+
+
+def check_unlabelled_target(path: Path) -> None:
+    """Only earlier predictions may be replaced."""
+    if path.exists():
+        with path.open("rb") as file:
+            if file.readline().rstrip() != b"id,label,confidence":
+                raise UserError(
+                    f"predictions for unlabelled rows would replace {path}; move it, or choose another --out"
+                )
 
 
 def save_unlabelled_predictions(cell: Cell, path: Path) -> bool:
@@ -79,8 +95,8 @@ def save_unlabelled_predictions(cell: Cell, path: Path) -> bool:
     return True
 
 
-def _member(cell: Cell, vectors: np.ndarray) -> Member:
-    settings, bench, weights = cell.settings, Workbench(cell), trial.weights(cell).folder()
+def _member(cell: Cell, weights: Path, vectors: np.ndarray) -> Member:
+    settings, bench = cell.settings, Workbench(cell)
     load_weights(bench.model.classifier, weights / trial.WEIGHTS_FILE)
     encoder = similarity_encoder = graph = None
     if settings.model.uses_encoder:

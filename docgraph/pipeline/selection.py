@@ -51,16 +51,15 @@ class Candidate:
 
 
 def candidates(trials: Iterable[Trial]) -> list[Candidate]:
-    """In the listed order. A cell with a failed seed is left out, since its other seeds would flatter it."""
+    """In the listed order. A cell with a failed or missing seed is left out, since the others may flatter it."""
     groups: dict[str, list[Trial]] = {}
     for trial in trials:
         groups.setdefault(digest([trial.data, trial.settings.model_dump(exclude={"seed"})]), []).append(trial)
-    finished = (
-        [trial for trial in group if trial.result]
-        for group in groups.values()
-        if not any(trial.error for trial in group)
-    )
-    return [Candidate(group) for group in finished if group]
+    sound = [group for group in groups.values() if not any(trial.error for trial in group)]
+    whole = [group for group in sound if all(trial.result for trial in group)]
+    if not any(group[0].settings.model.has_gnn for group in whole):  # early in a sweep, show what there is
+        whole = [[trial for trial in group if trial.result] for group in sound]
+    return [Candidate(group) for group in whole if group]
 
 
 def ranked(trials: Iterable[Trial]) -> list[Candidate]:

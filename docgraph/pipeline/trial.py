@@ -81,10 +81,27 @@ def trial(cell: Cell, on_epoch: OnEpoch | None = None) -> Cached:
     return cell.cached("trial", 1, lambda folder: _run(cell, folder, on_epoch), **_identity(cell))
 
 
-def weights(cell: Cell) -> Cached:
+def weights_step(cell: Cell) -> Step:
     """Kept apart from the result, because they are large and can be trained again."""
-    step = Step("weights", trial(cell).step.key)
-    return Cached(cell.store, step, lambda folder: _Training(cell, None).save(folder), cell.corpus.name)
+    return Step("weights", trial(cell).step.key)
+
+
+def has_weights(cell: Cell) -> bool:
+    """Weights that are older than their fine-tuned encoder were trained on an earlier one."""
+    found = cell.store.find(weights_step(cell))
+    if not (found and cell.settings.is_finetuned):
+        return found is not None
+    encoder = cell.store.find(encoder_steps.finetuned(cell).step)
+    return encoder is not None and encoder.stat().st_mtime <= found.stat().st_mtime
+
+
+def ensure_weights(cell: Cell) -> Path:
+    """Another device or thread count may train other weights, so their result is made again with them."""
+    if not has_weights(cell):
+        for outdated in (trial(cell), score_on_test(cell)):
+            cell.store.remove(outdated.step)
+    trial(cell).folder()
+    return cell.store.path(weights_step(cell))
 
 
 def is_finished(cell: Cell) -> bool:
@@ -182,9 +199,8 @@ def _run(cell: Cell, folder: Path, on_epoch: OnEpoch | None) -> None:
     calibrated = {role: probabilities(temperature(score)) for role, score in scores.items()}
     nothing = np.empty((0, len(corpus.classes)), np.float32)
     write_arrays(folder, **{role.name.lower(): calibrated.get(role, nothing) for role in SCORED_ROLES})
-    stale = weights(cell).step
-    cell.store.remove(stale)  # from an earlier training, which on a GPU need not match this one
-    cell.store.ensure(stale, training.save, corpus.name)
+    cell.store.remove(weights_step(cell))
+    cell.store.ensure(weights_step(cell), training.save, corpus.name)
     result = {
         "format": RESULT_FORMAT,
         "validation": measure(calibrated[Role.VALIDATION], targets),

@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args, get_origin
 
 import yaml
 from pydantic import ValidationError
+from pydantic.fields import FieldInfo
 
 from docgraph.errors import UserError, one_of
 from docgraph.settings.schema import EDGE_RULE_NAMES, Settings
@@ -83,12 +84,16 @@ def spell(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
+def declaration(name: str) -> FieldInfo:
+    section, _, leaf = name.rpartition(".")
+    return type(getattr(Settings(), section) if section else Settings()).model_fields[leaf]
+
+
 def reference() -> dict[str, dict[str, Any]]:
     """Each setting's default, choices and meaning, from its declaration."""
     entries = {}
     for name in NAMES:
-        section, _, leaf = name.rpartition(".")
-        field = type(getattr(Settings(), section) if section else Settings()).model_fields[leaf]
+        field = declaration(name)
         choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
         entries[name] = {"default": spell(field.default), "choices": choices, "meaning": field.description}
     return entries

@@ -8,7 +8,6 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,7 @@ from docgraph import progress
 from docgraph.errors import UserError
 from docgraph.sweep import worker
 from docgraph.sweep.request import Request
+from docgraph.sweep.worker import Share
 from docgraph.training.hardware import usable_cores
 
 _MAX_THREADS = 16
@@ -48,21 +48,13 @@ def _environment(values: Mapping[str, str]) -> Iterator[None]:
                 os.environ[name] = value
 
 
-@dataclass(frozen=True)
-class Share:
-    """What one trial or task gets."""
-
-    cpus: int
-    gpus: float
-    threads: int
-    at_once: int
-
-
 class Cluster(ExitStack):
     def __init__(self, request: Request) -> None:
         super().__init__()
         self._request = request
         self.is_local = request.address is None
+        if self.is_local and request.gpus_per_trial == 0:
+            self.enter_context(_environment({"CUDA_VISIBLE_DEVICES": ""}))
 
     @cached_property
     def ray(self) -> Any:
@@ -177,7 +169,7 @@ class Cluster(ExitStack):
                 raise value
             return value
 
-        streams = [task.remote(share.threads, work, *arguments) for arguments in calls]
+        streams = [task.remote(share, work, *arguments) for arguments in calls]
         if self.is_local:
             return [follow(events) for events in streams]
         pool = ThreadPoolExecutor(len(streams) or 1)

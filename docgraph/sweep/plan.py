@@ -127,7 +127,11 @@ class Plan:
         small = {"recipe": "frozen", "encoder.name": _SMALL_ENCODER}
         for change in ({"recipe": "cached"}, {"recipe": "frozen"}, small):
             for count in range(len(sources), 0, -1):
-                data = request.data if count == len(sources) else tuple(sources[:count])
+                data = (
+                    request.data
+                    if count == len(sources)
+                    else tuple(source.data for source in sources[:count])
+                )
                 yield replace(request, overrides=request.overrides | change, data=data)
 
     def lines(self) -> list[str]:

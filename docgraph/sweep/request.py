@@ -1,7 +1,7 @@
 """What a user asks of a sweep, and the settings of the cells that follow from it."""
 
 import shlex
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from math import prod
 from pathlib import Path
@@ -21,8 +21,10 @@ _BASELINE_SECTIONS = ("data", "words", "metric", "precision", "recipe")
 @dataclass(frozen=True)
 class Request:
     space_name: str = "quick"
-    data: tuple[DataSource, ...] = ()
+    data: tuple[str, ...] = ()
     """If empty, the space's own."""
+    table: DataSource = DataSource("")  # noqa: RUF009
+    """The options for reading tables, which hold for every data set."""
     overrides: Flat = field(default_factory=dict)
     """A list replaces or adds an axis. Any other value holds for every cell."""
     seeds: int = 1
@@ -52,7 +54,7 @@ class Request:
 
     @property
     def sources(self) -> tuple[DataSource, ...]:
-        return self.data or tuple(DataSource(name) for name in self.space.data)
+        return tuple(replace(self.table, data=name) for name in self.data or self.space.data)
 
     @property
     def budget(self) -> Budget:
@@ -101,7 +103,10 @@ class Request:
         return cells
 
     def grid(self, source: DataSource, stage: Stage, start: Flat) -> list[tuple[Flat, Settings]]:
-        return [cell for point in stage.points() for cell in self.cells(source, stage, overlay(start, point))]
+        cells = (
+            cell for point in stage.points() for cell in self.cells(source, stage, overlay(start, point))
+        )
+        return [(point, settings) for point, settings in cells if stage.allows(settings)]
 
     def sample_cells(self, source: DataSource) -> list[Settings]:
         """Every stage's cells, with the last cell of the stage before standing in for its winner."""
@@ -140,10 +145,10 @@ class Request:
     @property
     def command(self) -> str:
         words = ["docgraph", "sweep", "--space", self.space_name]
-        for source in self.data:
-            words += ["--data", source.data]
-        options = asdict(self.data[0]) if self.data else {}
-        for column in options.pop("text_columns", ()):
+        for name in self.data:
+            words += ["--data", name]
+        options = asdict(self.table)
+        for column in options.pop("text_columns"):
             words += ["--text-column", column]
         options |= {"data": None, "seeds": self.seeds if self.seeds > 1 else None, "budget": self.budget_text}
         for name, value in self.overrides.items():

@@ -92,13 +92,13 @@ class Runner:
 
     def _search(self, data: DataSet, stage: Stage, start: Flat) -> None:
         sample = [settings for _, settings in self.request.grid(data.source, stage, start)]
-        search = Search(data, stage, start, self._settle)
         stand_ins = [Trial(data.cell(settings), data.name, []) for settings in sample]
+        search = Search(data, stage, start, self._settle)
         self._prepare(data.baselines(sample), also=stand_ins if search.has_work else [])
         if not search.has_work:
             return
-        if search.budget.seconds is None or search.seconds_left > 0:
-            self._tune(search, stand_ins, search.budget.seconds and search.seconds_left, search.status)
+        search.start_clock()
+        self._tune(search, stand_ins, search.budget.seconds or None, search.status)
         search.finish()
         self.stopped_early += search.stopped_count
 
@@ -173,8 +173,8 @@ class Runner:
             for trial in one.trials.values()
             if trial.settings.is_joint
         ]
-        kept = {trials.weights(candidate.best_trial.cell).step for candidate in ranked(joint)[:ENCODERS_KEPT]}
+        kept = {trials.weights_step(candidate.best_trial.cell) for candidate in ranked(joint)[:ENCODERS_KEPT]}
         for step in {
-            trials.weights(trial.cell).step for trial in joint if trial.result and not trial.reused
+            trials.weights_step(trial.cell) for trial in joint if trial.result and not trial.reused
         } - kept:
             newest.cell.store.remove(step)

@@ -11,7 +11,7 @@ from docgraph.cache.keys import Step, digest
 from docgraph.pipeline.cell import load_corpus
 from docgraph.pipeline.record import Trial
 from docgraph.progress import duration
-from docgraph.settings import Flat, overlay
+from docgraph.settings import Flat, Settings, overlay
 from docgraph.sweep.dataset import DataSet
 from docgraph.sweep.feed import Feed
 from docgraph.sweep.space import Budget, Range, Stage
@@ -96,7 +96,7 @@ class Search(Feed):
         self._data, self._stage, self.journal = data, stage, Journal(data, stage, start)
         earlier = [trial for point in self.journal.finished_points() for trial in self._trials(point)]
         super().__init__([trial for trial in earlier if not trial.result], settle)
-        self.budget, self._started = self.journal.left(), time.monotonic() - self.journal.elapsed
+        self.budget, self._started = self.journal.left(), 0.0
         self._deadline = self.journal.elapsed + (self.budget.seconds or 0) + 1e-6
         self._seen = {self._cell(attempt.choice) for attempt in self.journal.attempts if attempt.choice}
         self._open: list[_Proposal] = []
@@ -107,16 +107,15 @@ class Search(Feed):
     def has_work(self) -> bool:
         return bool(self.waiting or self.budget.trials or self.budget.seconds)
 
-    @property
-    def seconds_left(self) -> float:
-        return self._deadline - self._elapsed()
+    def start_clock(self) -> None:
+        self._started = time.monotonic() - self.journal.elapsed
 
     def status(self) -> str:
         done = self._proposed - len(self._open)
         left = (
             f"/{self.budget.trials}"
             if self.budget.trials
-            else f", {duration(max(0, self.seconds_left))} left"
+            else f", {duration(max(0, self._deadline - self._elapsed()))} left"
         )
         return f"{self._stage.name} {done}{left}"
 
@@ -204,8 +203,8 @@ class Search(Feed):
             asked = study.ask(self._distributions())
             study.sampler = sampler
             choice = {name: self._rounded(name, value) for name, value in asked.params.items()}
-            if self._cell(choice) not in self._seen and self._stage.allows(self.journal.point(choice)):
-                self._seen.add(self._cell(choice))
+            if (cell := self._cell(choice)) not in self._seen and self._stage.allows(cell):
+                self._seen.add(cell)
                 return _Proposal(asked, choice, self._trials(self.journal.point(choice)))
             study.tell(asked, state=TrialState.FAIL)
         return None
@@ -239,7 +238,7 @@ class Search(Feed):
             if trial in self.waiting:
                 self.waiting.remove(trial)
 
-    def _cell(self, choice: dict[str, float]) -> object:
+    def _cell(self, choice: dict[str, float]) -> Settings:
         return self._data.request.cells(self._data.source, self._stage, self.journal.point(choice))[0][1]
 
     def _trials(self, point: Flat) -> list[Trial]:

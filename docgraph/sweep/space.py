@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from docgraph.errors import UserError, one_of
-from docgraph.settings import EDGE_RULES, Flat, flatten, overlay
-from docgraph.settings.dotted import check_name
+from docgraph.settings import EDGE_RULES, Flat, Settings, flatten, overlay
+from docgraph.settings.dotted import check_name, declaration
 from docgraph.settings.presets import preset
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("spaces").glob("*.yaml"))}
@@ -109,9 +109,10 @@ class Stage:
             )
         else:
             combinations = product(*values)
-        return filter(self.allows, (overlay(self.settings, *chosen) for chosen in combinations))
+        return (overlay(self.settings, *chosen) for chosen in combinations)
 
-    def allows(self, point: Flat) -> bool:
+    def allows(self, settings: Settings) -> bool:
+        point = flatten(settings) if self.exclude else {}
         return not any(all(point.get(name) == value for name, value in rule.items()) for rule in self.exclude)
 
 
@@ -135,6 +136,8 @@ class Space:
 
         varying = [stage for stage in self.stages if len(without_it(stage)) < len(stage.axes)]
         chosen = varying or [stage for stage in self.stages if not stage.from_winner]
+        if name == "seed":  # a winner is a mean over seeds, and has none to hand on
+            chosen = self.stages
         stages = [
             replace(stage, axes=without_it(stage) | {name: axis}) if stage in chosen else stage
             for stage in self.stages
@@ -195,7 +198,9 @@ def _axis(name: str, values: Any, is_search: bool) -> Axis:
     axis: Axis
     if is_search and isinstance(values, dict):
         check_name(name)
-        axis = Range.model_validate(values)
+        axis, kind = Range.model_validate(values), declaration(name).annotation
+        if float in (kind, *get_args(kind)):  # even where both bounds are whole
+            axis = Range(low=float(axis.low), high=float(axis.high), log=axis.log)
         if axis.low >= axis.high or (axis.log and axis.low <= 0):
             raise UserError(f"the range of {name} needs low < high, and 0 < low with log")
     elif isinstance(values, list) and values:

@@ -13,18 +13,14 @@ from docgraph.corpus.benchmarks import DataUnreachable
 from docgraph.corpus.corpus import Corpus
 from docgraph.corpus.sources import outline, read_documents
 from docgraph.errors import UserError
-from docgraph.inference.folder import check_target, make_folder
-from docgraph.pipeline import export
-from docgraph.pipeline import trial as trials
 from docgraph.pipeline.cell import store_corpus
 from docgraph.pipeline.record import SweepRecord, Trial
 from docgraph.pipeline.scripts import script_notes
-from docgraph.pipeline.selection import Candidate, ranked
-from docgraph.report.page import check_report_folder, write_report
-from docgraph.settings import flatten
-from docgraph.sweep import worker
+from docgraph.pipeline.selection import ranked
+from docgraph.report.page import write_report
 from docgraph.sweep.cluster import Cluster
 from docgraph.sweep.dataset import DataSet, Resolver
+from docgraph.sweep.delivery import MODEL_FOLDER, SUMMARY_FILE, claim_folder, deliver, restore_weights
 from docgraph.sweep.estimate import Estimator, Rates, Shape
 from docgraph.sweep.plan import Plan, Planner
 from docgraph.sweep.request import Request
@@ -32,8 +28,6 @@ from docgraph.sweep.runner import Runner
 from docgraph.sweep.summary import closing_lines, count_trials
 from docgraph.tracking.runs import Tracker
 from docgraph.training.hardware import Hardware
-
-SUMMARY_FILE = "summary.json"
 
 
 def run(
@@ -87,10 +81,8 @@ def _execute(plan: Plan, data: list[DataSet], cluster: Cluster) -> dict[str, Any
     request, hardware = plan.request, plan.planner.hardware
     bases = sorted([one.corpus_step.key, digest(request.base(one.source))] for one in data)
     identity = digest([request.space.name, bases])
-    folder = make_folder(request.out or Path("runs", f"{request.space.name}-{identity[:8]}"))
-    check_report_folder(folder)
-    for one in data:
-        check_target(folder / one.name / "model")
+    names = [one.name for one in data]
+    folder = claim_folder(request.out or Path("runs", f"{request.space.name}-{identity[:8]}"), names)
     record = SweepRecord(
         identity,
         request.space.name,
@@ -105,7 +97,7 @@ def _execute(plan: Plan, data: list[DataSet], cluster: Cluster) -> dict[str, Any
         return cost.memory / hardware.memory
 
     best: dict[str, Any] = {}
-    with Tracker(record, [one.name for one in data]) as tracker:
+    with Tracker(record, names) as tracker:
         runner = Runner(request, cluster, record, data, folder, memory_share, tracker.log_or_defer)
         try:
             # One machine takes the data sets in turn, so that cheap ones finish early. A cluster takes all at once.
@@ -113,29 +105,30 @@ def _execute(plan: Plan, data: list[DataSet], cluster: Cluster) -> dict[str, Any
                 for stage in request.space.stages:
                     runner.run(group, stage)
                 winners = {one.name: found[0] for one in group if (found := ranked(record.of(one.name)))}
-                for winner in winners.values():
-                    if not trials.weights(winner.best_trial.cell).is_stored() and winner.settings.is_joint:
-                        cluster.call(worker.restore_weights, winner.best_trial.cell)
+                for name, winner in winners.items():
+                    restore_weights(winner, folder / name, cluster)
                 if group[-1] is data[-1]:
                     cluster.close()  # hands its memory back before models are loaded here
                 for name, winner in winners.items():
-                    best[name] = _deliver(winner, folder / name)
-                    best[name]["registered"] = tracker.register(winner.best_trial, folder / name / "model")
+                    best[name] = deliver(winner, folder / name)
+                    tracker.register_or_defer(winner.best_trial, folder / name / MODEL_FOLDER)
             is_whole = not runner.is_cut_short and all(trial.result for trial in record.trials)
             record.status = "complete" if tracker.catch_up() and is_whole else "incomplete"
-        except UserError:
+        except BaseException as error:
             record.status = "incomplete"
-            raise
-        except BaseException:
-            record.status = "incomplete"
-            progress.say(f"Stopped. What finished is in {folder}, and the same command resumes from there.")
+            if not isinstance(error, UserError):
+                progress.say(
+                    f"Stopped. What finished is in {folder}, and the same command resumes from there."
+                )
             raise
         finally:
             runner.save()
             summary = {
                 "status": record.status,
                 "trials": count_trials(record, runner.stopped_early),
-                "best": best,
+                "best": {
+                    name: entry | {"registered": tracker.registered.get(name)} for name, entry in best.items()
+                },
             }
             write_json(folder / SUMMARY_FILE, summary, indent=1)
         progress.say("Writing the report", transient=True)
@@ -146,19 +139,3 @@ def _execute(plan: Plan, data: list[DataSet], cluster: Cluster) -> dict[str, Any
     for line in closing_lines(record, summary):
         progress.say(line)
     return summary
-
-
-def _deliver(winner: Candidate, folder: Path) -> dict[str, Any]:
-    """Save the winner's best seed. The figures are that model's own, and `mean` is over all its seeds."""
-    trial = winner.best_trial
-    assert trial.result is not None
-    progress.say(f"{trial.data}: saving the winner", transient=True)
-    export.save_model(trial.cell, folder / "model")
-    entry: dict[str, Any] = {
-        "settings": flatten(trial.settings),
-        "test_accuracy": None,
-    } | trial.result.metrics
-    entry |= {"model": str(folder / "model")} | ({"mean": winner.metrics} if len(winner.trials) > 1 else {})
-    if export.save_unlabelled_predictions(trial.cell, folder / export.UNLABELLED_FILE):
-        entry["unlabelled"] = str(folder / export.UNLABELLED_FILE)
-    return entry

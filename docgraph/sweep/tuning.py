@@ -16,8 +16,8 @@ from docgraph.pipeline import trial as trials
 from docgraph.pipeline.cell import Cell
 from docgraph.pipeline.record import Trial
 from docgraph.sweep import worker
-from docgraph.sweep.cluster import Share
 from docgraph.sweep.feed import Feed
+from docgraph.sweep.worker import Share
 
 _RUNG = 20
 """Epochs between two chances for a poor trial to be stopped."""
@@ -26,7 +26,7 @@ _WORKER_DEATHS = 3
 
 
 def _train(config: dict[str, Any]) -> None:
-    worker.enter(config["threads"])
+    worker.enter(config["share"])
     cell: Cell = config["cell"]
     best, last_note, error = 0.0, time.monotonic(), None
 
@@ -54,7 +54,7 @@ def _train(config: dict[str, Any]) -> None:
 @dataclass
 class _Run:
     feed: Feed
-    threads: int
+    share: Share
     on_note: Callable[[Trial, str], None]
     running: dict[str, Trial] = field(default_factory=dict)
 
@@ -73,7 +73,7 @@ class _FeedSearcher(Searcher):
         if (trial := run.feed.next()) is None:
             return Searcher.FINISHED
         run.running[trial_id] = trial
-        return {"cell": trial.cell, "threads": run.threads, "stoppable": run.feed.stops_poor_trials}
+        return {"cell": trial.cell, "share": run.share, "stoppable": run.feed.stops_poor_trials}
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
         run = _runs[self._key]
@@ -102,7 +102,7 @@ def run_trials(
     seconds: float | None,
     on_note: Callable[[Trial, str], None],
 ) -> None:
-    run = _Run(feed, share.threads, on_note)
+    run = _Run(feed, share, on_note)
     scheduler = ASHAScheduler("epoch", "score", "max", max_t=10**6, grace_period=_RUNG, reduction_factor=2)
     config = tune.TuneConfig(
         search_alg=ConcurrencyLimiter(_FeedSearcher(id(run)), at_once),

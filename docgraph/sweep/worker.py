@@ -4,6 +4,7 @@ import os
 import queue
 import threading
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -17,8 +18,20 @@ from docgraph.pipeline.cell import Cell
 USER_HOME = "DOCGRAPH_USER_HOME"
 
 
-def enter(threads: int) -> None:
-    torch.set_num_threads(threads)
+@dataclass(frozen=True)
+class Share:
+    """What one trial or task gets."""
+
+    cpus: int
+    gpus: float
+    threads: int
+    at_once: int
+
+
+def enter(share: Share) -> None:
+    torch.set_num_threads(share.threads)
+    if not share.gpus:  # Ray leaves the node's GPUs visible to work that asked for none
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
     if USER_HOME in os.environ:  # Ray's own processes got a private one
         os.environ["HOME"] = os.environ[USER_HOME]
 
@@ -27,9 +40,9 @@ def describe(error: Exception) -> str:
     return str(error) if isinstance(error, UserError | TrainingError) else f"{type(error).__name__}: {error}"
 
 
-def with_progress(threads: int, work: Callable[..., Any], *arguments: Any) -> Iterator[tuple[str, Any]]:
+def with_progress(share: Share, work: Callable[..., Any], *arguments: Any) -> Iterator[tuple[str, Any]]:
     """Yield the work's progress messages as they come, and last its result or its exception."""
-    enter(threads)
+    enter(share)
     events: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
 
     def run() -> None:
@@ -66,7 +79,3 @@ def prepare(cells: list[Cell]) -> list[tuple[str, bool] | None]:
         except Exception as error:
             errors.append((describe(error), isinstance(error, UserError)))
     return errors
-
-
-def restore_weights(cell: Cell) -> None:
-    trial.weights(cell).folder()

@@ -48,7 +48,10 @@ def register(client: Any, run_id: str, winner: Trial, model: Path) -> str:
         with tempfile.TemporaryDirectory() as scratch:
             _package(model, Path(scratch, "model"), winner)
             client.log_artifacts(run_id, str(Path(scratch, "model")), f"model-{identity[:8]}")
-        tags = {MODEL_TAG: identity, SPLIT_TAG: winner.cell.corpus.task_digest}
+        tags = {
+            MODEL_TAG: identity,
+            SPLIT_TAG: f"{winner.cell.corpus.task_digest}-{winner.settings.data.scoring}",
+        }
         tags |= {metric: repr(value) for metric, value in winner.result.metrics.items()}
         source = f"{client.get_run(run_id).info.artifact_uri}/model-{identity[:8]}"
         found = client.create_model_version(name, source, run_id, tags, description=winner.name)
@@ -70,8 +73,9 @@ def _consider_for_champion(client: Any, new: Any, versions: list[Any], metric: s
     champion = next((known for known in versions if str(known.version) == held_by), None)
     if champion and champion.tags.get(SPLIT_TAG) != new.tags[SPLIT_TAG]:
         progress.say(
-            f"{new.name}@{CHAMPION} stays at version {held_by}, which was validated on other rows, so the scores "
-            f"can't be compared. To use version {new.version}, name it, or move the alias in `docgraph ui`."
+            f"{new.name}@{CHAMPION} stays at version {held_by}, which was validated on other rows or in "
+            f"another way, so the scores can't be compared. To use version {new.version}, name it, or move "
+            "the alias in `docgraph ui`."
         )
     elif champion is None or float(new.tags[metric]) > float(champion.tags[metric]):
         client.set_registered_model_alias(new.name, CHAMPION, new.version)

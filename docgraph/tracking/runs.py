@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from docgraph import progress
 from docgraph.errors import UserError
@@ -18,8 +18,6 @@ SWEEP_TAG = "docgraph.sweep"
 TRIAL_TAG = "docgraph.trial"
 PARENT_TAG = "mlflow.parentRunId"
 _RETRY_AFTER = 60
-
-Value = TypeVar("Value")
 
 
 class Tracker:
@@ -43,6 +41,8 @@ class Tracker:
             run.data.tags.get(TRIAL_TAG): (run.info.run_id, run.info.status) for run in children
         }
         self._failed_at: float | None = None
+        self._unregistered: list[tuple[Trial, Path]] = []
+        self.registered: dict[str, str] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -57,31 +57,37 @@ class Tracker:
         if self._failed_at is None or time.monotonic() - self._failed_at > _RETRY_AFTER:
             self._attempt(self._log, trial)
 
-    def catch_up(self) -> bool:
-        """Log every trial that has ended. False if MLflow still fails."""
-        return all(
-            self._attempt(self._log, trial) for trial in self._record.trials if trial.result or trial.error
-        )
+    def register_or_defer(self, winner: Trial, model: Path) -> None:
+        self._unregistered.append((winner, model))
+        self._attempt(self._register)
 
-    def register(self, winner: Trial, model: Path) -> str | None:
-        return self._attempt(lambda: registry.register(self._client, self._log(winner), winner, model))
+    def catch_up(self) -> bool:
+        """Log every trial that has ended, and register every winner. False if MLflow still fails."""
+        ended = (trial for trial in self._record.trials if trial.result or trial.error)
+        return all(self._attempt(self._log, trial) for trial in ended) and self._attempt(self._register)
 
     def log_files(self, report: Path, summary: Path) -> None:
         self._attempt(self._client.log_artifacts, self._parent, str(report), "report")
         self._attempt(self._client.log_artifact, self._parent, str(summary))
 
-    def _attempt(self, action: Callable[..., Value], *arguments: Any) -> Value | None:
+    def _attempt(self, action: Callable[..., object], *arguments: Any) -> bool:
         try:
-            value = action(*arguments)
+            action(*arguments)
         except Exception as error:
             if self._failed_at is None:
                 progress.say(
                     f"MLflow failed ({str(error)[:200]}). Results are kept, and are logged once it works."
                 )
             self._failed_at = time.monotonic()
-            return None
+            return False
         self._failed_at = None
-        return value
+        return True
+
+    def _register(self) -> None:
+        while self._unregistered:
+            winner, model = self._unregistered[0]
+            self.registered[winner.data] = registry.register(self._client, self._log(winner), winner, model)
+            del self._unregistered[0]
 
     def _open_experiment(self, name: str) -> str:
         experiment = self._client.get_experiment_by_name(name)

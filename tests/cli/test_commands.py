@@ -129,3 +129,21 @@ def test_the_launcher_says_what_to_run_before_the_install(tmp_path):
     done = subprocess.run([sys.executable, "-S", launcher], capture_output=True, text=True)
     assert done.returncode == 2
     assert "make install" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "file"),
+    [
+        ("train --preset tfidf-lr --out mine", "mine-unlabelled.csv"),
+        ("train --preset tfidf-lr --out mine", "mine/model.json"),
+        ("sweep --out mine", "mine/summary.json"),
+        ("sweep --out mine", "mine/topics/unlabelled.csv"),
+    ],
+)
+def test_a_users_own_file_is_never_replaced(command, file, documents, tiny_encoder, capsys):
+    write_table(Path("topics.csv"), replace(documents, labels=[(), *documents.labels[1:]]))
+    Path(file).parent.mkdir(parents=True, exist_ok=True)
+    Path(file).write_text("id,text")
+    assert main([*command.split(), "--data", "topics.csv", "--encoder", tiny_encoder]) == 2
+    assert "move it" in capsys.readouterr().err
+    assert Path(file).read_text() == "id,text"

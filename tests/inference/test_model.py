@@ -11,8 +11,9 @@ import docgraph
 from docgraph.cache.store import Store
 from docgraph.corpus.splits import Role
 from docgraph.errors import UserError
-from docgraph.pipeline import export, trial
+from docgraph.pipeline import encoder_steps, export, trial
 from docgraph.settings.presets import preset
+from docgraph.training import finetune
 from tests.conftest import make_documents
 
 PLUGIN = str(Path(__file__).parents[2] / "tune" / "graphsage.py")
@@ -97,7 +98,7 @@ def test_150_classes_one_with_a_single_example(cell_of, documents):
 def test_evicted_weights_are_trained_again_to_the_same_model(cell_of, documents):
     cell = cell_of({"graph.neighbours": 2})
     before = export.assemble(cell).predict_proba(documents.texts)
-    assert cell.store.remove(trial.weights(cell).step)
+    assert cell.store.remove(trial.weights_step(cell))
     np.testing.assert_allclose(export.assemble(cell).predict_proba(documents.texts), before, atol=1e-5)
 
 
@@ -136,3 +137,22 @@ def test_damaged_and_future_models_and_other_peoples_folders(cell_of, tmp_path):
     with pytest.raises(UserError, match="something other than a saved model"):
         export.save_model(cell, folder)
     assert (folder / "notes.txt").read_text() == "mine"
+
+
+def test_columns_and_records_are_tables_and_other_columns_stay_out_of_the_text(cell_of):
+    model, texts = export.assemble(cell_of(preset("tfidf-lr"))), ["goal match", "soup oven"]
+    records = [{"id": 7, "text": text, "label": "orbit rocket"} for text in texts]
+    for table in ({"text": texts}, {"text": np.array(texts), "id": [1, 2]}, records, pd.DataFrame(records)):
+        np.testing.assert_array_equal(model.predict_proba(table), model.predict_proba(texts))
+    assert model.predict({"text": "soup oven"}) == ["food"]
+
+
+def test_a_fine_tuned_encoder_that_was_pruned_takes_its_dependants_with_it(cell_of, tmp_path, monkeypatch):
+    cell = cell_of({"recipe": "cached"}, store=Store.open(tmp_path))
+    first = trial.load_result(cell)
+    cell.store.remove(encoder_steps.finetuned(cell).step)
+    monkeypatch.setattr(finetune, "WARM_UP", 0.9)  # as on a device where fine-tuning doesn't repeat exactly
+    texts = [cell.corpus.texts[row] for row in cell.corpus.rows(Role.TEST)]
+    served = export.assemble(cell).predict_proba(texts)
+    assert trial.load_result(cell).validation != first.validation
+    np.testing.assert_allclose(served, trial.load_probabilities(cell, Role.TEST), atol=1e-4)

@@ -43,3 +43,10 @@ def test_the_control_is_never_the_best_threshold():
         0.2,
         0.1,
     ]
+
+
+def test_a_cell_that_lacks_a_seed_does_not_compete_with_whole_ones():
+    waiting = trial(0.1, 0, seed=1)
+    waiting.result = None
+    assert order(ranked([trial(0.1, 0.99), waiting, trial(0.2, 0.5), trial(0.2, 0.5, seed=1)])) == [0.2]
+    assert order(ranked([trial(0.1, 0.99), waiting])) == [0.1]

@@ -141,7 +141,7 @@ def test_fine_tuning_and_joint_training_learn(cell_of):
     )
     epochs = trial.load_result(joint).epochs
     assert epochs[-1]["train_loss"] < epochs[0]["train_loss"]
-    bank = np.load(trial.weights(joint).folder() / "vectors.npy")
+    bank = np.load(trial.ensure_weights(joint) / "vectors.npy")
     assert np.abs(bank - encoder_steps.load_inputs(joint)).max() > 0.01
 
 

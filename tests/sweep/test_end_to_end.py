@@ -92,7 +92,11 @@ def test_the_model_is_served_over_http(project, documents):
     expected = model.predict_proba(texts)
     serve = ["env", "HF_HUB_OFFLINE=1", "mlflow", "models", "serve", "-m", CHAMPION, "--env-manager", "local"]
     with project.server(*serve) as (address, _):
-        for body in ({"inputs": texts}, {"dataframe_records": [{"id": 1, "text": text} for text in texts]}):
+        for body in (
+            {"inputs": texts},
+            {"inputs": {"text": texts}},
+            {"dataframe_records": [{"id": 1, "text": text} for text in texts]},
+        ):
             answer = requests.post(f"{address}/invocations", json=body | {"params": {"top_k": 3}}, timeout=60)
             assert answer.ok, answer.text
             served = [

@@ -49,13 +49,13 @@ def test_a_time_budget_ends_a_search_and_a_winning_baseline_is_registered(tmp_pa
         "search": {"train.lr": {"low": 1e-9, "high": 1e-7, "log": True}},
     }
     project = Project.create(tmp_path, documents, tiny_encoder, [stage])
-    best = project.sweep("--budget", "20s")["best"]["topics"]
+    best = project.sweep("--budget", "10s")["best"]["topics"]
     assert (best["settings"]["model.gnn"], best["registered"]) == ("none", "models:/docgraph-topics/1")
-    assert project.sweep("--budget", "20s")["trials"]["trained"] == 0
+    assert project.sweep("--budget", "10s")["trials"]["trained"] == 0
 
 
 def test_an_interrupted_sweep_leaves_no_process_and_resumes(tmp_path, documents, tiny_encoder):
-    stage = {"settings": {"train.epochs": 150, "train.patience": 150}}
+    stage = {"settings": {"train.epochs": 100, "train.patience": 100}}
     project = Project.create(tmp_path, documents, tiny_encoder, [stage], baselines=False)
     words = ["docgraph", "sweep", "--space", "space.yaml", "--out", "out", "--seeds", "12"]
     driver = psutil.Popen(words, stderr=subprocess.PIPE, **project.how)

@@ -5,7 +5,6 @@ import pytest
 
 import docgraph
 from docgraph.cli.main import main
-from docgraph.corpus.documents import DataSource
 from docgraph.errors import UserError
 from docgraph.sweep import sweep
 from docgraph.sweep.estimate import Rates
@@ -36,7 +35,7 @@ def test_a_long_sweep_offers_an_overnight_command_and_can_be_declined(
     unreachable, monkeypatch, tmp_path, capsys
 ):
     monkeypatch.setattr(Rates, "measure", lambda: Rates({"fp32": 2e7, "bf16": 2e7}, 2e9, 2e9))
-    request = Request("paper", (DataSource("demo"),), unreachable)
+    request = Request("paper", ("demo",), overrides=unreachable)
     assert "overnight" in sweep.run(request, dry_run=True)
     declined = sweep.run(request, confirm=lambda: False)
     assert declined["status"] == "cancelled"

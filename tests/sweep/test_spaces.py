@@ -61,3 +61,27 @@ def test_lists_for_two_edge_rules_make_one_axis():
         ("edge_budget", 2),
         ("edge_budget", 3),
     }
+
+
+def test_exclusions_see_the_command_line():
+    assert 0.5 not in {
+        cell.graph.threshold for cell in cells(Request("grid", overrides={"model.gnn": "gat"}))
+    }
+
+
+def test_a_list_of_seeds_reaches_every_stage():
+    assert {cell.seed for cell in cells(Request("paper", overrides={"seed": [3, 4]}), stage=2)} == {3, 4}
+
+
+def test_table_options_apply_to_the_spaces_own_data():
+    assert Request(table=DataSource("", label_column="queue")).sources == (
+        DataSource("demo", label_column="queue"),
+    )
+
+
+def test_whole_bounds_do_not_make_a_fraction_whole(tmp_path):
+    (tmp_path / "s.yaml").write_text(
+        "stages: [search: {model.gnn_weight: {low: 0, high: 1}, seed: {low: 0, high: 1}}]"
+    )
+    axes = Request(str(tmp_path / "s.yaml")).space.stages[0].axes
+    assert (type(axes["model.gnn_weight"].high), type(axes["seed"].high)) == (float, int)

@@ -24,7 +24,8 @@ def test_the_champion_moves_only_for_a_better_score_on_the_same_split(cell_of, t
         winner = Trial(
             cell, "topics", ["stage"], replace(result, validation=result.validation | {"accuracy": accuracy})
         )
-        version = tracker.register(winner, tmp_path / "model").rpartition("/")[2]
+        tracker.register_or_defer(winner, tmp_path / "model")
+        version = tracker.registered["topics"].rpartition("/")[2]
         return int(version), int(connect().get_model_version_by_alias("docgraph-topics", "champion").version)
 
     assert register(0.8, {"seed": 0}) == (1, 1)
@@ -36,3 +37,14 @@ def test_the_champion_moves_only_for_a_better_score_on_the_same_split(cell_of, t
     assert docgraph.load("models:/docgraph-topics/3").members[0].settings.seed == 2
     with pytest.raises(UserError, match="names are: docgraph-topics"):
         docgraph.load("models:/docgraph-topic@champion")
+
+
+def test_a_failed_registration_is_caught_up_or_else_reported(cell_of, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cell = cell_of(preset("tfidf-lr"))
+    tracker = Tracker(SweepRecord("id", "space", "frozen", "hardware", "command"), ["topics"])
+    tracker.register_or_defer(Trial(cell, "topics", ["stage"], trial.load_result(cell)), tmp_path / "late")
+    assert not tracker.catch_up()
+    export.save_model(cell, tmp_path / "late")
+    assert tracker.catch_up()
+    assert tracker.registered == {"topics": "models:/docgraph-topics/1"}

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from docgraph.errors import UserError
+
 
 def write_json(path: Path, value: Any, indent: int | None = None) -> None:
     """Replace the file in one move, so that a reader never sees part of it."""
@@ -18,6 +20,16 @@ def write_json(path: Path, value: Any, indent: int | None = None) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
+
+
+def read_versioned(path: Path, newest: int) -> dict[str, Any]:
+    """A JSON object, without its `format`, which mustn't be from a later docgraph."""
+    stored = read_json(path)
+    if (version := stored.pop("format")) > newest:
+        raise UserError(
+            f"{path} has format {version}, and this docgraph reads up to {newest}; upgrade docgraph"
+        )
+    return stored
 
 
 def write_arrays(folder: Path, **arrays: np.ndarray) -> None:

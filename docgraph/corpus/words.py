@@ -29,6 +29,7 @@ _PAPER_SPLITS = [(clitic, f" {clitic}") for clitic in ("'s", "'ve", "n't", "'re"
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _SPACED = rf"[[\p{{L}}\p{{M}}\p{{N}}_]--{_UNSPACED}]+"
 _UNICODE_WORD = regex.compile(rf"({_SPACED}(?:'{_SPACED})*)|({_UNSPACED}+)", regex.V1)
+_NOT_ALPHANUMERIC = re.compile(r"[^A-Za-z0-9 ]+")
 _ASCII_WORD = re.compile(r"\w+(?:'\w+)*")
 
 
@@ -38,6 +39,11 @@ def paper_words(text: str) -> list[str]:
     for joined, apart in _PAPER_SPLITS:
         text = text.replace(joined, apart)
     return text.lower().split()
+
+
+def textsgc_words(text: str) -> list[str]:
+    """TextSGC deletes punctuation rather than splitting at it, so an e-mail address stays one word."""
+    return _NOT_ALPHANUMERIC.sub("", text).lower().split()
 
 
 def unicode_words(text: str) -> list[str]:
@@ -117,7 +123,7 @@ class _Spellings:
 
     @classmethod
     def of(cls, texts: Iterable[str], cleaning: str) -> "_Spellings":
-        split = paper_words if cleaning == "paper" else unicode_words
+        split = {"paper": paper_words, "textsgc": textsgc_words, "unicode": unicode_words}[cleaning]
         numbers: defaultdict[str, int] = defaultdict(count().__next__)
         ids, offsets = array("i"), [0]
         for text in texts:

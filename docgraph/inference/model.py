@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from safetensors import SafetensorError
 
-from docgraph.cache.files import read_array, read_json, write_arrays, write_json
+from docgraph.cache.files import read_array, read_json, read_versioned, write_arrays, write_json
 from docgraph.errors import UserError
 from docgraph.graph.similarity import Nearest, unit
 from docgraph.inference.calibration import Temperature, probabilities
@@ -144,12 +144,7 @@ class Model:
                 "Name the folder that `train` or `sweep` printed, or models:/NAME@champion"
             )
         try:
-            description = read_json(folder / DESCRIPTION)
-            if description["format"] > FORMAT_VERSION:
-                raise UserError(
-                    f"{folder} has model format {description['format']}, and this docgraph reads up to "
-                    f"{FORMAT_VERSION}; upgrade docgraph"
-                )
+            description = read_versioned(folder / DESCRIPTION, FORMAT_VERSION)
             return cls(
                 description["classes"],
                 description["multi_label"],

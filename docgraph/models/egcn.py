@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from docgraph.graph.assembly import EdgeKind
 from docgraph.models.edges import Edges
-from docgraph.models.layer import Layer, LayerSpec, projection
+from docgraph.models.layer import Layer, LayerSpec, bias, projection
 from docgraph.settings import ModelSettings
 
 
@@ -49,7 +49,7 @@ class EGCN(Layer):
         super().__init__(spec)
         self.project = projection(spec)
         self.lift = Lift(spec.settings.channels)
-        self.bias = nn.Parameter(torch.zeros(spec.outputs))
+        self.bias = bias(spec)
 
     @classmethod
     def hidden_width(cls, settings: ModelSettings, classes: int) -> int:

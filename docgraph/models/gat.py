@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from docgraph.models.dropout import dropout
 from docgraph.models.edges import Edges
-from docgraph.models.layer import Layer, LayerSpec
+from docgraph.models.layer import Layer, LayerSpec, bias
 from docgraph.settings import ModelSettings
 
 NEGATIVE_SLOPE = 0.2
@@ -34,7 +34,7 @@ class GAT(Layer):
         self.weight = nn.Parameter(_glorot(spec.outputs, spec.inputs).view(heads, width, spec.inputs))
         self.source_attention = nn.Parameter(_glorot(1, heads, width)[0])
         self.destination_attention = nn.Parameter(_glorot(1, heads, width)[0])
-        self.bias = nn.Parameter(torch.zeros(spec.outputs))
+        self.bias = bias(spec)
 
     @classmethod
     def hidden_width(cls, settings: ModelSettings, classes: int) -> int:

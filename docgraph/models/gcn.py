@@ -1,10 +1,9 @@
 """Graph convolution (Kipf & Welling 2017): `D^-1/2 A D^-1/2 X W + b`."""
 
-import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from docgraph.models.edges import Edges
-from docgraph.models.layer import Layer, LayerSpec, projection
+from docgraph.models.layer import Layer, LayerSpec, bias, projection
 
 
 class GCN(Layer):
@@ -16,7 +15,7 @@ class GCN(Layer):
     def __init__(self, spec: LayerSpec) -> None:
         super().__init__(spec)
         self.project = projection(spec)
-        self.bias = nn.Parameter(torch.zeros(spec.outputs))
+        self.bias = bias(spec)
 
     def forward(self, source: Tensor, destination: Tensor, edges: Edges) -> Tensor:
         # Over listed edges, projecting the documents alone costs less than projecting every propagated row.

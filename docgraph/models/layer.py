@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+import torch
 from torch import Tensor, nn
 
 from docgraph.models.edges import Edges
@@ -59,6 +60,10 @@ class Layer(nn.Module):
     def hops(cls, spec: LayerSpec) -> list["Layer"]:
         """The modules that make up one layer, each of which crosses the edges once."""
         return [cls(spec)]
+
+
+def bias(spec: LayerSpec) -> nn.Parameter:
+    return nn.Parameter(torch.zeros(spec.outputs), requires_grad=spec.settings.bias)
 
 
 def projection(spec: LayerSpec) -> nn.Module:

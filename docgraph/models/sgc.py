@@ -14,7 +14,7 @@ class SGC(GCN):
 
     def __init__(self, spec: LayerSpec) -> None:
         super().__init__(spec if spec.first else replace(spec, projected=True))
-        self.bias.requires_grad_(spec.last)
+        self.bias.requires_grad_(spec.last and spec.settings.bias)
 
     @classmethod
     def hidden_width(cls, settings: ModelSettings, classes: int) -> int:

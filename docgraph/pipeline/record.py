@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from docgraph.cache.files import read_json, write_json
+from docgraph.cache.files import read_versioned, write_json
 from docgraph.cache.keys import Step, digest
 from docgraph.cache.store import Store
 from docgraph.errors import UserError
@@ -89,16 +89,14 @@ class SweepRecord:
                 f"{folder} has no {RECORD_FILE}; name the folder that a sweep wrote, as its --out"
             )
         try:
-            stored = read_json(folder / RECORD_FILE)
-            version, trials = stored.pop("format"), stored.pop("trials")
+            stored = read_versioned(folder / RECORD_FILE, RECORD_FORMAT)
+            trials = stored.pop("trials")
+        except UserError:
+            raise
         except (ValueError, KeyError):
             raise UserError(
                 f"{folder / RECORD_FILE} is damaged; run the sweep again, which reuses its results"
             ) from None
-        if version > RECORD_FORMAT:
-            raise UserError(
-                f"{folder} has format {version}, and this docgraph reads up to {RECORD_FORMAT}; upgrade it"
-            )
         return cls(**stored, trials=[_trial(trial) for trial in trials])
 
 

@@ -1,7 +1,10 @@
 """What a finished trial reports."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
+
+from docgraph.cache.files import read_versioned
 
 RESULT_FORMAT = 1
 
@@ -21,6 +24,11 @@ class Result:
     """Of this trial's own training, without the shared steps."""
     edges: dict[str, Any]
     """An `EdgeSummary`, or empty if the cell asked for no document edges."""
+
+    @classmethod
+    def read(cls, folder: Path, key: str, test: dict[str, float], edges: dict[str, Any]) -> "Result":
+        """From a trial's step, with what other steps add to it."""
+        return cls(key=key, test=test, edges=edges, **read_versioned(folder / "result.json", RESULT_FORMAT))
 
     @property
     def document_edges(self) -> int:

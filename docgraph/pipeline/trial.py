@@ -11,7 +11,6 @@ import torch
 from docgraph.cache.files import read_array, write_arrays, write_json
 from docgraph.cache.keys import Step
 from docgraph.corpus.splits import Role
-from docgraph.errors import UserError
 from docgraph.inference.calibration import Temperature, probabilities
 from docgraph.inference.member import save_weights
 from docgraph.models.catalogue import layer_class
@@ -132,13 +131,8 @@ def score_on_test(cell: Cell) -> Cached:
 def load_result(cell: Cell) -> Result:
     """Train the cell if need be."""
     cached, summary = trial(cell), edge_steps.load_edge_summary(cell)
-    stored = cached.json("result")
-    if (version := stored.pop("format")) > RESULT_FORMAT:
-        raise UserError(
-            f"a cached result has format {version}, and this docgraph reads up to {RESULT_FORMAT}; upgrade it"
-        )
-    edges = asdict(summary) if summary else {}
-    return Result(key=cached.step.key, test=score_on_test(cell).json("test"), edges=edges, **stored)
+    test, edges = score_on_test(cell).json("test"), asdict(summary) if summary else {}
+    return Result.read(cached.folder(), cached.step.key, test, edges)
 
 
 class _Training:

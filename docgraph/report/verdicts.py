@@ -11,6 +11,9 @@ from docgraph.report.outcomes import Outcomes
 from docgraph.report.stored import NotStored, read_only, stored_probabilities
 from docgraph.report.study import Study, are_twins, edge_pair
 
+GRAPH_MODEL = "the graph model"
+"""The subject where the rival lacks the encoder too, so that the difference can't be credited to the graph."""
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -38,6 +41,9 @@ class Comparison:
 
     @property
     def headline(self) -> str:
+        if self.subject == GRAPH_MODEL and self.interval:
+            outcome = {"helped": "beat", "hurt": "lost to"}.get(self.finding, "was not clearly apart from")
+            return f"{self.subject.capitalize()} {outcome} {self.rival}"
         return f"{self.subject.capitalize()} {self.finding}, compared with {self.rival}"
 
     @property
@@ -72,7 +78,7 @@ def comparisons(study: Study) -> list[Comparison]:
     encoders = [candidate for family, candidate in plain if family.encoder]
     linear = [candidate for family, candidate in plain if family.linear]
     pairs = [("the graph", "the encoder alone", graph, rival) for rival in encoders[:1]]
-    pairs += [("the graph", "the linear TF-IDF model", graph, rival) for rival in linear[:1]]
+    pairs += [(GRAPH_MODEL, "the linear TF-IDF model", graph, rival) for rival in linear[:1]]
     if pair := edge_pair(study.graph_models):
         rival = "the same model without them" if are_twins(*pair) else "the best model without them"
         pairs.append(("document edges", rival, *pair))

@@ -13,7 +13,7 @@ NEAREST_NEIGHBOURS: Flat = {"graph.neighbours": 10, "graph.similarity_encoder": 
 
 _ENCODERS = {"bert": "google-bert/bert-base-uncased", "roberta": "FacebookAI/roberta-base"}
 _ONE_HOT: Flat = {"model.features": "one_hot", "model.gnn_weight": 1.0, "graph.threshold": None}
-_TEXTGCN: Flat = _ONE_HOT | {"model.activation": "relu", "train.patience": 10}
+_TEXTGCN: Flat = _ONE_HOT | {"model.activation": "relu", "model.bias": False, "train.patience": 10}
 _TFIDF: Flat = {"model.features": "tfidf", "model.gnn": "none", "graph.threshold": None}
 _ENCODER_ALONE: Flat = {"model.features": "encoder", "model.gnn": "none", "graph.threshold": None}
 

@@ -33,14 +33,16 @@ class DataSettings(Section):
 
 
 class WordSettings(Section):
-    cleaning: Literal["unicode", "paper"] = setting("unicode", "NFKC words of any script, or ASCII only.")
+    cleaning: Literal["unicode", "paper", "textsgc"] = setting(
+        "unicode", "NFKC words of any script, or ASCII only as in the paper or in TextSGC."
+    )
     stop_words: str = setting("english", "A language that NLTK has a list for, or `none`.")
     stemming: str = setting("none", "A language that NLTK's Snowball stemmer knows, or `none`.")
-    min_count: int | None = setting(None, "Rarer words are dropped. Null: 2, or 5 with `paper`.", ge=1)
+    min_count: int | None = setting(None, "Rarer words are dropped. Null: 2 with `unicode`, else 5.", ge=1)
 
     @property
     def least_count(self) -> int:
-        return self.min_count or (5 if self.cleaning == "paper" else 2)
+        return self.min_count or (2 if self.cleaning == "unicode" else 5)
 
 
 class GraphSettings(Section):
@@ -103,6 +105,7 @@ class ModelSettings(Section):
     )
     layers: int = setting(2, "Depth of the GNN.", ge=1, le=16)
     hidden: int = setting(200, "Width of a hidden layer, or of each of its GAT heads.", ge=1)
+    bias: bool = setting(True, "Whether the built-in layers learn a bias. TextGCN's don't.")
     activation: Literal["elu", "relu"] = setting("elu", "Between layers.")
     dropout: float = setting(0.5, "Between layers; for GAT, on features and attention too.", ge=0, le=0.99)
     heads: int = setting(8, "Attention heads in GAT's hidden layers.", ge=1)

@@ -37,11 +37,10 @@ def serve(port: int) -> Iterator[tuple[str, subprocess.Popen[bytes] | None]]:
         "MLFLOW_BACKEND_STORE_URI": uri,
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         "MLFLOW_LOGGING_LEVEL": "ERROR",
+        "PYTHONWARNINGS": "ignore",
     }
     command = [
         sys.executable,
-        "-W",
-        "ignore",
         "-m",
         "mlflow",
         "server",

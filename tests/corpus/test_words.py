@@ -11,6 +11,10 @@ def test_paper_cleaning():
     assert paper_words(text) == ["it", "'s", "3", "5", "(", "caf", ")", ",", "is", "n't", "it", "?", "we've"]
 
 
+def test_textsgc_cleaning():
+    assert words.textsgc_words("From: Al@x.edu (it's 3.5)") == ["from", "alxedu", "its", "35"]
+
+
 @pytest.mark.parametrize(
     ("text", "expected"),
     [

@@ -11,7 +11,7 @@ def test_each_question_gets_its_answer(sweep):
     sweep.add(EDGES, validation=5, test=40)
     encoder, linear, edges, caveat = verdicts(sweep.record, "mail")
     assert encoder.startswith("The graph helped, compared with the encoder alone: +10.00 points of test acc")
-    assert linear.startswith("The graph hurt, compared with the linear TF-IDF model: -8.00 points")
+    assert linear.startswith("The graph model lost to the linear TF-IDF model: -8.00 points")
     assert edges.startswith("Document edges made no clear difference, compared with the same model without")
     assert "+0.25 points" in edges and "95% interval -0." in edges
     assert "not seed noise" in caveat

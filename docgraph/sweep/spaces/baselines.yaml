@@ -13,8 +13,9 @@ stages:
   - name: sgc
     settings:
       preset: sgc
+      words.cleaning: textsgc  # behind its published figures
     axes:
-      train.weight_decay: [3.0e-5, 1.0e-4, 3.0e-4, 1.0e-3, 3.0e-3, 1.0e-2, 3.0e-2]
+      train.weight_decay: [1.0e-4, 3.0e-4, 1.0e-3, 3.0e-3, 1.0e-2]
   - name: encoders
     axes:
       preset: [bert, roberta, pegcn, bert-gcn, roberta-gcn, bert-gat, roberta-gat]

@@ -39,7 +39,7 @@ class _StageFile(_Strict):
 
 
 class _SpaceFile(_Strict):
-    description: str = ""
+    description: str | None = None
     data: list[str] | str = ["demo"]
     budget: str | int | None = None
     baselines: bool = True
@@ -150,7 +150,7 @@ def load_space(given: str | Path) -> Space:
     if not path.is_file():
         raise UserError(f"there is no space {str(given)!r}; choose {one_of([*BUILT_IN, 'a YAML file'])}")
     try:
-        file = _SpaceFile.model_validate(yaml.load(path.read_bytes(), _Loader) or {})
+        file = _SpaceFile.model_validate(yaml.load(path.read_bytes(), _Loader))
         stages = [_stage(stage, number) for number, stage in enumerate(file.stages, start=1)]
         if len({stage.name for stage in stages}) < len(stages):
             raise UserError("two stages have the same name; rename one")

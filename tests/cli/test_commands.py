@@ -13,6 +13,7 @@ from tests.conftest import write_table
 
 SPACES = {
     "broken.yaml": "stages: [",
+    "empty.yaml": "",
     "unknown.yaml": "stages: [{axis: {}}]",
     "twice.yaml": "settings:\n  seed: 1\n  seed: 2",
     "scalar.yaml": "stages: [{axes: {seed: 1}}]",
@@ -42,6 +43,7 @@ def folder(tmp_path, monkeypatch, documents):
         ("sweep --space papers", "no space 'papers'; choose auto, baselines, grid, paper, quick"),
         ("sweep --space broken.yaml", "not valid YAML"),
         ("sweep --space unknown.yaml", "stages.1.axis is not known"),
+        ("sweep --space empty.yaml", "should be a mapping"),
         ("sweep --space twice.yaml", "seed is given twice"),
         ("sweep --space scalar.yaml", "give a list"),
         ("sweep --space late.yaml", "model.gnn_weight is 7"),

@@ -34,6 +34,7 @@ def _train(config: dict[str, Any]) -> None:
         nonlocal last_note
         if time.monotonic() - last_note > _NOTE_INTERVAL:
             tune.report({"note": message})
+            worker.release_free_memory()
             last_note = time.monotonic()
 
     def on_epoch(epoch: int, metrics: dict[str, float]) -> None:

@@ -1,6 +1,8 @@
 """What runs in Ray's worker processes."""
 
+import ctypes
 import os
+import platform
 import queue
 import threading
 from collections.abc import Callable, Iterator
@@ -34,6 +36,12 @@ def enter(share: Share) -> None:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     if USER_HOME in os.environ:  # Ray's own processes got a private one
         os.environ["HOME"] = os.environ[USER_HOME]
+
+
+def release_free_memory() -> None:
+    """glibc keeps the holes that freed tensors leave, and over many epochs they double a worker's memory."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def describe(error: Exception) -> str:

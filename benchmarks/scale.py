@@ -65,6 +65,8 @@ def main() -> None:
         command = [sys.executable, "-m", "docgraph", "sweep", "--data", "posts.csv", *arguments]
         started, environment = time.time(), os.environ | {"DOCGRAPH_CACHE": str(folder / "cache")}
         usage = watch(subprocess.Popen(command, cwd=folder, env=environment))
+        if usage["status"]:
+            sys.exit(f"the sweep failed: {usage}")
         print(json.dumps({"rows": int(rows)} | usage | {"steps": seconds_by_step(folder / "cache", started)}))
 
 

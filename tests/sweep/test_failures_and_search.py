@@ -1,6 +1,7 @@
 import json
 import signal
 import subprocess
+from functools import partial
 
 import psutil
 
@@ -58,7 +59,9 @@ def test_an_interrupted_sweep_leaves_no_process_and_resumes(tmp_path, documents,
     stage = {"settings": {"train.epochs": 100, "train.patience": 100}}
     project = Project.create(tmp_path, documents, tiny_encoder, [stage], baselines=False)
     words = ["docgraph", "sweep", "--space", "space.yaml", "--out", "out", "--seeds", "12"]
-    driver = psutil.Popen(words, stderr=subprocess.PIPE, **project.how)
+    # A shell's background jobs ignore Ctrl-C, and would pass that on to the sweep.
+    heed_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    driver = psutil.Popen(words, stderr=subprocess.PIPE, preexec_fn=heed_interrupts, **project.how)
     wait_until(lambda: list(tmp_path.glob("cache/steps/test-score/*/manifest.json")))
     family = driver.children(recursive=True)
     driver.send_signal(signal.SIGINT)

@@ -31,6 +31,8 @@ class Trial:
     result: Result | None = None
     error: str | None = None
     reused: bool = False
+    sees_test: bool = True
+    """Whether its result includes its scores on the test set."""
 
     @property
     def settings(self) -> Settings:
@@ -42,7 +44,7 @@ class Trial:
 
     @property
     def is_baseline(self) -> bool:
-        return not self.settings.model.has_gnn
+        return self.settings.is_baseline
 
     @property
     def name(self) -> str:

@@ -128,10 +128,10 @@ def score_on_test(cell: Cell) -> Cached:
     return cell.cached("test-score", 1, build, trial=trial(cell), labels=cell.corpus.test_labels_digest)
 
 
-def load_result(cell: Cell) -> Result:
+def load_result(cell: Cell, with_test: bool = True) -> Result:
     """Train the cell if need be."""
     cached, summary = trial(cell), edge_steps.load_edge_summary(cell)
-    test, edges = score_on_test(cell).json("test"), asdict(summary) if summary else {}
+    test, edges = score_on_test(cell).json("test") if with_test else {}, asdict(summary) if summary else {}
     return Result.read(cached.folder(), cached.step.key, test, edges)
 
 

@@ -181,6 +181,10 @@ class Settings(Section):
         return self
 
     @property
+    def is_baseline(self) -> bool:
+        return not self.model.has_gnn
+
+    @property
     def is_joint(self) -> bool:
         """Whether a trial updates the encoder. With no GNN there is nothing to train it with."""
         return self.recipe == "joint" and self.model.has_gnn and self.model.uses_encoder

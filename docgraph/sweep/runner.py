@@ -156,7 +156,7 @@ class Runner:
         if error:
             progress.say(f"{trial.data} {trial.name} failed: {error}")
         else:
-            trial.result = trials.load_result(trial.cell)
+            trial.result = trials.load_result(trial.cell, trial.sees_test)
             self._note(trial, f"validation {trial.result.validation[trial.settings.metric]:.2%}")
             self._evict(trial)
         self.track(trial)

@@ -81,7 +81,7 @@ def prepare(cells: list[Cell]) -> list[tuple[str, bool] | None]:
                     broken[shared.step] = error
                     raise
             trial.check_fits(cell)
-            if not cell.settings.model.has_gnn:  # its head is fitted by now, so this only scores it
+            if cell.settings.is_baseline:  # its head is fitted by now, so this only scores it
                 trial.trial(cell).folder()
             errors.append(None)
         except Exception as error:

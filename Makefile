@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+TOOLS := etcd kubernetes-client=1.34 kubernetes-server=1.34 postgresql=18 seaweedfs=4
 
-.PHONY: install sweep test lint
+.PHONY: install tools sweep test test-cluster lint
 
 install: .venv/installed
 
@@ -10,11 +11,25 @@ install: .venv/installed
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
+# The servers that the cluster tests start.
+tools: .tools/installed
+
+.tools/installed:
+	@command -v micromamba >/dev/null || { \
+	  echo "micromamba is not on PATH, and it installs the cluster tests' servers; see https://mamba.readthedocs.io" >&2; \
+	  exit 1; }
+	rm -rf .tools
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.tools" --override-channels --channel conda-forge $(TOOLS)
+	touch $@
+
 sweep: install
 	$(BIN)/docgraph sweep $(ARGS)
 
 test: install
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -m 'not cluster' $(ARGS)
+
+test-cluster: install tools
+	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -m cluster $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -102,5 +102,16 @@ def make_parser() -> argparse.ArgumentParser:
     cache.add_argument("--older-than", metavar="AGE", help="only steps unused for this long, such as 30d")
     cache.add_argument("--results", action="store_true", help="prune trial results too")
 
+    k8s = add("k8s", "print a KubeRay RayJob that runs a sweep")
+    k8s.epilog = "Every other argument is the sweep's; see `docgraph sweep --help`."
+    start = k8s.add_mutually_exclusive_group()
+    start.add_argument("--gpu", action="store_true", help="workers with a GPU each; default: CPU workers")
+    start.add_argument("--like", metavar="FILE", help="start from the RayJob in these manifests; - is stdin")
+    k8s.add_argument("--name", help="the RayJob's, and its folder's; default: made from the arguments")
+    k8s.add_argument("--namespace", metavar="NAME")
+    k8s.add_argument("--image", help="built from k8s/Dockerfile")
+    k8s.add_argument("--max-workers", type=_count, metavar="N")
+    k8s.add_argument("--pipeline", action="store_true", help="print a Kubeflow pipeline that launches it")
+
     add("settings", "list every setting, with its default and meaning")
     return parser

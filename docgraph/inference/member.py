@@ -117,7 +117,7 @@ class Member:
             "threshold": self.graph.threshold if self.graph else None,
             "plugin": asdict(self.plugin) if self.plugin else None,
             "encoders": {
-                name: {"pooling": encoder.pooling, "max_tokens": encoder.max_tokens}
+                name: {"pooling": encoder.pooling, "max_tokens": encoder.max_tokens, "chunks": encoder.chunks}
                 for name, encoder in encoders.items()
                 if encoder
             },

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from docgraph import progress
 from docgraph.errors import UserError
 from docgraph.models.batching import length_groups, pad
+from docgraph.models.chunks import Chunker, lead_shares
 from docgraph.models.packed_bert import first_position, is_packable, packed_vectors
 
 _BATCH_TOKENS = {"cpu": 2048, "cuda": 65536}
@@ -41,7 +42,11 @@ def load_tokenizer(folder: Path) -> Any:
 
 
 class Encoder(nn.Module):
-    def __init__(self, folder: Path, pooling: str, max_tokens: int, precision: str = "fp32") -> None:
+    """It reads up to `chunks` pieces of a text, each of at most `max_tokens`, and averages their vectors."""
+
+    def __init__(
+        self, folder: Path, pooling: str, max_tokens: int, precision: str = "fp32", chunks: int = 1
+    ) -> None:
         super().__init__()
         try:
             self.tokenizer = load_tokenizer(folder)
@@ -60,7 +65,9 @@ class Encoder(nn.Module):
             self.model
         )
         self.max_tokens = min(max_tokens, positions, self.tokenizer.model_max_length)
-        self.pooling, self.precision = pooling, precision
+        self.pooling, self.precision, self.chunks = pooling, precision, chunks
+        special = self.tokenizer("a", return_special_tokens_mask=True)["special_tokens_mask"]
+        self.chunker = Chunker(self.max_tokens, special.index(0), special[::-1].index(0))
         self.width: int = self.model.config.hidden_size
         self.eval()
 
@@ -73,20 +80,32 @@ class Encoder(nn.Module):
         tokenised = []
         for start in range(0, len(texts), _TOKENISE_AT_ONCE):
             batch = list(texts[start : start + _TOKENISE_AT_ONCE])
-            rows = self.tokenizer(batch, truncation=True, max_length=self.max_tokens)["input_ids"]
+            rows = self.tokenizer(batch, truncation=True, max_length=self.chunker.capacity(self.chunks))[
+                "input_ids"
+            ]
             tokenised += [
                 np.array(row or [0], np.int32) for row in rows
             ]  # even an empty text needs a position
         return tokenised
 
+    def freeze_lowest(self, count: int) -> None:
+        """Leave only the layers above the lowest `count` to train, and at least the last one."""
+        depth = self.model.config.num_hidden_layers
+        layers = next(
+            part for part in self.model.modules() if isinstance(part, nn.ModuleList) and len(part) == depth
+        )
+        self.requires_grad_(False)
+        layers[min(count, depth - 1) :].requires_grad_(True)
+
     def forward(self, texts: Sequence[np.ndarray]) -> Tensor:
         """fp32 vectors [texts, width], from tokenised texts."""
-        with self._autocast():
-            if is_packable(self.model.config):
-                return packed_vectors(self.model, texts, self.pooling).float()
-            groups = length_groups(np.array([len(text) for text in texts]), least_fill=0.7)
-            vectors = torch.cat([self._padded_vectors([texts[text] for text in group]) for group in groups])
-        return vectors[torch.from_numpy(np.argsort(np.concatenate(groups))).to(vectors.device)]
+        if max(map(len, texts)) <= self.max_tokens:
+            return self._vectors(texts)
+        pieces = [self.chunker.split(text) for text in texts]
+        vectors = self._vectors([piece for of_text in pieces for piece in of_text])
+        shares = torch.cat([lead_shares(len(of_text)) for of_text in pieces]).to(vectors.device)
+        counts = torch.tensor([len(of_text) for of_text in pieces], device=vectors.device)
+        return torch.segment_reduce(vectors * shares[:, None], "sum", lengths=counts)
 
     @torch.no_grad()
     def encode(self, texts: Sequence[np.ndarray], label: str = "Encoding") -> Tensor:
@@ -107,6 +126,14 @@ class Encoder(nn.Module):
 
     def _autocast(self) -> torch.autocast:
         return torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.precision == "bf16")
+
+    def _vectors(self, texts: Sequence[np.ndarray]) -> Tensor:
+        with self._autocast():
+            if is_packable(self.model.config):
+                return packed_vectors(self.model, texts, self.pooling).float()
+            groups = length_groups(np.array([len(text) for text in texts]), least_fill=0.7)
+            vectors = torch.cat([self._padded_vectors([texts[text] for text in group]) for group in groups])
+        return vectors[torch.from_numpy(np.argsort(np.concatenate(groups))).to(vectors.device)]
 
     def _padded_vectors(self, texts: Sequence[np.ndarray]) -> Tensor:
         padded = pad(texts, self.tokenizer.pad_token_id or 0)

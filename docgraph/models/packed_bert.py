@@ -1,4 +1,4 @@
-"""BERT and RoBERTa on texts laid end to end, with the weights of the `transformers` model.
+"""BERT, RoBERTa and MPNet on texts laid end to end, with the weights of the `transformers` model.
 
 Every matrix product sees real tokens only. Attention alone is padded, in groups of similar length, and
 under [CLS] pooling the last layer is computed at that position only.
@@ -21,7 +21,7 @@ _TOKEN_MULTIPLE = 32  # few distinct shapes, since the CPU's bf16 kernels are co
 
 def is_packable(config: Any) -> bool:
     return (
-        config.model_type in ("bert", "roberta", "xlm-roberta")
+        config.model_type in ("bert", "roberta", "xlm-roberta", "mpnet")
         and getattr(config, "position_embedding_type", "absolute") == "absolute"
         and not getattr(config, "is_decoder", False)
     )
@@ -67,14 +67,29 @@ class _Layout:
         return rows.index_select(0, self.ranks if first_only else self.slots)
 
 
-def _attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, rate: float) -> Tensor:
-    if rate == 0 or query.device.type != "cpu":
-        return functional.scaled_dot_product_attention(query, key, value, mask, dropout_p=rate)
-    # The fused CPU kernel has no dropout, and its fallback has the slow one.
-    with torch.autocast("cpu", enabled=False):
-        scores = (query.float() * query.shape[-1] ** -0.5) @ key.float().mT
-        shares = scores.add_(torch.where(mask, 0.0, -torch.inf)).softmax(-1)
-        return (dropout(shares, rate, True) @ value.float()).to(value.dtype)
+def _attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor, rate: float) -> Tensor:
+    bias = bias[:, :, : query.shape[2]]
+    if query.device.type != "cpu" or (rate == 0 and query.dtype == torch.float32):
+        return functional.scaled_dot_product_attention(query, key, value, bias, dropout_p=rate)
+    # The fused CPU kernel has no dropout, and in bf16 it takes two to three times as long as this.
+    shares = ((query * query.shape[-1] ** -0.5) @ key.mT).add_(bias).softmax(-1)
+    return dropout(shares, rate, True) @ value
+
+
+def _attention_bias(model: Any, mask: Tensor) -> Tensor:
+    """What is added to the attention scores: -∞ for padding, and MPNet's term for the distance."""
+    bias = torch.where(mask, 0.0, -torch.inf)
+    if model.config.model_type != "mpnet":
+        return bias
+    return bias + model.encoder.compute_position_bias(mask[:1, 0, 0])
+
+
+def _attention_parts(attention: Any) -> tuple[Any, ...]:
+    """The query, key, value and output projections, and the normalisation."""
+    if hasattr(attention, "attn"):
+        return attention.attn.q, attention.attn.k, attention.attn.v, attention.attn.o, attention.LayerNorm
+    inner, output = attention.self, attention.output
+    return inner.query, inner.key, inner.value, output.dense, output.LayerNorm
 
 
 def packed_vectors(model: Any, texts: Sequence[np.ndarray], pooling: str) -> Tensor:
@@ -89,25 +104,27 @@ def packed_vectors(model: Any, texts: Sequence[np.ndarray], pooling: str) -> Ten
     def drop(states: Tensor) -> Tensor:
         return dropout(states, config.hidden_dropout_prob, model.training)
 
-    states = embeddings.word_embeddings(ids) + embeddings.token_type_embeddings.weight[0]
+    states = embeddings.word_embeddings(ids)
+    if hasattr(embeddings, "token_type_embeddings"):
+        states = states + embeddings.token_type_embeddings.weight[0]
     states = drop(
         embeddings.LayerNorm(states + embeddings.position_embeddings(positions + first_position(model)))
     )
     product_type = (
         torch.get_autocast_dtype(device.type) if torch.is_autocast_enabled(device.type) else states.dtype
     )
+    biases = [_attention_bias(model, mask).to(product_type) for mask in layout.masks]
     for layer in model.encoder.layer:
-        attention, inputs = layer.attention, states.to(product_type)
-        keys, values = (
-            layout.grouped(part(inputs), heads) for part in (attention.self.key, attention.self.value)
-        )
+        query, key, value, output, normalise = _attention_parts(layer.attention)
+        inputs = states.to(product_type)
+        keys, values = (layout.grouped(part(inputs), heads) for part in (key, value))
         first_only = pooling == "cls" and layer is model.encoder.layer[-1]
         if first_only:
             states, inputs = states.index_select(0, layout.starts), inputs.index_select(0, layout.starts)
-        queries = layout.grouped(attention.self.query(inputs), heads, first_only)
-        groups = zip(queries, keys, values, layout.masks, strict=True)
+        queries = layout.grouped(query(inputs), heads, first_only)
+        groups = zip(queries, keys, values, biases, strict=True)
         context = layout.packed([_attend(*group, attention_rate) for group in groups], first_only)
-        states = attention.output.LayerNorm(states + drop(attention.output.dense(context)))
+        states = normalise(states + drop(output(context)))
         states = layer.output.LayerNorm(states + drop(layer.output.dense(layer.intermediate(states))))
     if pooling == "cls":
         return states

@@ -82,7 +82,8 @@ class EncoderSettings(Section):
     )
     text: Text = setting("raw", "Whether it reads the text as written, or only the graph's words.")
     pooling: Pooling = setting("auto", "`auto` is `mean` where a sentence encoder says so, else `cls`.")
-    max_tokens: int = setting(256, "Longer texts are cut, here or at the encoder's own limit.", ge=4)
+    max_tokens: int = setting(256, "Tokens that it reads at once, or its own limit if that is lower.", ge=4)
+    chunks: int = setting(1, "Pieces of `max_tokens` that it reads of a text. The rest is cut.", ge=1, le=64)
 
 
 class FinetuneSettings(Section):
@@ -90,6 +91,7 @@ class FinetuneSettings(Section):
     patience: int = setting(3, "Stop after this many epochs with no gain on validation.", ge=1)
     lr: float | None = setting(None, "Null: 3e-5 at width 768, more for narrower encoders.", gt=0)
     batch_size: int = setting(32, "Documents in a step.", ge=1)
+    frozen_layers: int = setting(0, "The lowest layers that stay as they are, with the embeddings.", ge=0)
     schedule: Literal["linear", "step"] = setting(
         "linear", "Warm-up, linear decay and clipping, or the reference code's rate × 0.1 at epoch 30."
     )

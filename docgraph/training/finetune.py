@@ -13,7 +13,8 @@ from docgraph.models.fusion import cross_entropy, log_probabilities
 from docgraph.settings.schema import FinetuneSettings
 from docgraph.training.trainer import Recipe
 
-HEAD_LR = 1e-3
+HEAD_LR = {"cls": 1e-3, "mean": 1e-2}
+"""By pooling. Averaged vectors are short, so their head needs larger weights for the same confidence."""
 WARM_UP = 0.1
 
 
@@ -41,13 +42,18 @@ class Finetune(Recipe):
         self.module = nn.ModuleList([encoder, self.head]).to(targets.device)
         self._texts, self._targets, self._validation_texts = texts, targets, validation_texts
         self._batch_size, self.epochs = settings.batch_size, finetune_epochs(settings, len(texts))
+        if settings.frozen_layers:
+            encoder.freeze_lowest(settings.frozen_layers)
         steps_per_epoch = math.ceil(len(texts) / settings.batch_size)
         lr = settings.lr or min(3e-5 * (768 / encoder.width) ** 2, 3e-4)
         if settings.schedule == "step":
             self.optimizer = torch.optim.Adam(self.module.parameters(), lr, fused=True)
             self.schedule = reference_schedule(self.optimizer, steps_per_epoch)
             return
-        groups: Any = [{"params": encoder.parameters()}, {"params": self.head.parameters(), "lr": HEAD_LR}]
+        groups: Any = [
+            {"params": encoder.parameters()},
+            {"params": self.head.parameters(), "lr": HEAD_LR[encoder.pooling]},
+        ]
         self.optimizer, self.max_gradient_norm = torch.optim.AdamW(groups, lr, fused=True), 1.0
         steps = self.epochs * steps_per_epoch
         self.schedule = torch.optim.lr_scheduler.LambdaLR(
@@ -59,7 +65,7 @@ class Finetune(Recipe):
         return torch.randperm(len(self._texts)).split(self._batch_size)
 
     def loss(self, batch: Tensor) -> Tensor:
-        vectors = self.encoder([self._texts[row] for row in batch.tolist()])
+        vectors = self.encoder([self.encoder.chunker.draw(self._texts[row]) for row in batch.tolist()])
         return cross_entropy(self._scores(vectors), self._targets[batch])
 
     def validation_scores(self) -> Tensor:

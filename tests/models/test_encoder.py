@@ -19,6 +19,7 @@ SHAPE = {
 ARCHITECTURES = {
     "bert": SHAPE | {"intermediate_size": 32},
     "roberta": SHAPE | {"intermediate_size": 32, "pad_token_id": 0},
+    "mpnet": SHAPE | {"intermediate_size": 32},
     "distilbert": SHAPE | {"hidden_dim": 32},
     "modernbert": SHAPE | {"intermediate_size": 32, "pad_token_id": 0},
 }

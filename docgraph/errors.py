@@ -11,6 +11,10 @@ class TrainingError(RuntimeError):
     """Training went wrong with valid input, as when the loss stops being a number."""
 
 
+class StorageError(OSError):
+    """A disk is full, or a bucket is out of reach. No other cell would fare better, so a sweep stops."""
+
+
 def one_of(choices: Iterable[object]) -> str:
     """Spell out alternatives for a message: `gat, gcn or sgc`."""
     *others, last = [str(choice) for choice in choices]

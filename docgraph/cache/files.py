@@ -1,21 +1,58 @@
 """Arrays and JSON in a step's folder. Nothing is pickled."""
 
+import errno
 import json
 import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from docgraph.errors import UserError
+from docgraph.errors import StorageError, UserError
+
+_NO_ROOM = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
+_NEARLY_FULL = 2**16
+
+
+def make_folder(folder: Path, remedy: str) -> Path:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UserError(f"can't write to {folder} ({error.strerror}); {remedy}") from None
+    return folder.resolve()
+
+
+@contextmanager
+def naming_a_full_disk(folder: Path) -> Iterator[None]:
+    """Each library reports a full disk in its own way, and NumPy only as a short write."""
+    try:
+        yield
+    except StorageError:
+        raise
+    except Exception as error:
+        is_full = any(words in str(error) for words in _NO_ROOM)
+        with suppress(OSError):
+            is_full |= isinstance(error, OSError) and shutil.disk_usage(folder).free < _NEARLY_FULL
+        if not is_full:
+            raise
+        raise StorageError(
+            f"the disk is full while writing to {folder}; make room, for instance with `docgraph cache prune`"
+        ) from None
 
 
 def write_json(path: Path, value: Any, indent: int | None = None) -> None:
     """Replace the file in one move, so that a reader never sees part of it."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    draft.write_text(json.dumps(value, indent=indent))
-    draft.replace(path)
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    try:
+        draft.write_text(json.dumps(value, indent=indent))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def read_json(path: Path) -> Any:

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,15 @@ class Step:
     def of(cls, kind: str, version: int, **inputs: Any) -> "Step":
         """Raise `version` whenever the same inputs would give another output."""
         return cls(kind, digest({"kind": kind, "version": version, "inputs": inputs}))
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}-{self.key}"
+
+    @property
+    def checkpoints(self) -> tuple["Step", ...]:
+        """Two, written in turn, so that one is always whole."""
+        return tuple(Step("checkpoint", f"{self.key}-{slot}") for slot in "ab")
 
 
 def _plain(value: Any) -> Any:
@@ -47,3 +57,14 @@ def digest_texts(texts: Iterable[str]) -> str:
 def digest_file(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:DIGEST_LENGTH]
+
+
+@lru_cache(maxsize=4096)
+def _digest_of_version(path: Path, *_version: int) -> str:
+    return digest_file(path)
+
+
+def checksum(path: Path) -> str:
+    """A file's digest, computed once for as long as the file stays the same."""
+    status = path.stat()
+    return _digest_of_version(path, status.st_ino, status.st_ctime_ns, status.st_size)

@@ -1,134 +1,191 @@
-"""The store: a step is built once, by one writer, and appears whole or not at all."""
+"""The store: a step is built once, by one writer, and appears whole or not at all.
 
-import json
+It lives in a folder or a bucket. Steps are always read from a folder, which may hold this node's copies.
+"""
+
 import os
-import shutil
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from docgraph import progress
+from docgraph.cache.bucket import Bucket, locate, side_by_side
+from docgraph.cache.bucket_shelf import BucketShelf
+from docgraph.cache.files import make_folder
+from docgraph.cache.folder_shelf import COPY, FolderShelf
+from docgraph.cache.keys import Step
+from docgraph.cache.manifest import MANIFEST, Manifest
+from docgraph.cache.shelf import Entry, Shelf
+from docgraph.waiting import Wait
 
-from docgraph.cache.keys import Step, digest_file
-from docgraph.errors import UserError
+LOCAL_VARIABLE = "DOCGRAPH_LOCAL_CACHE"
 
-MANIFEST = "manifest.json"
-
-
-def default_root() -> Path:
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
-    return Path(os.environ.get("DOCGRAPH_CACHE") or user_cache / "docgraph").expanduser().resolve()
-
-
-@dataclass(frozen=True)
-class Entry:
-    step: Step
-    label: str
-    size: int
-    last_used: float
+Build = Callable[[Path], object]
+"""Fills an empty folder."""
 
 
-@lru_cache(maxsize=4096)
-def _digest_of_version(path: Path, modified: int, size: int) -> str:
-    return digest_file(path)
+def _user_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "docgraph").expanduser()
 
 
-def checksum(path: Path) -> str:
-    """A file's digest, computed once for as long as the file stays the same."""
-    status = path.stat()
-    return _digest_of_version(path, status.st_ctime_ns, status.st_size)
+def _local_cache() -> Path:
+    return Path(os.environ.get(LOCAL_VARIABLE) or _user_cache()).expanduser().resolve()
+
+
+@contextmanager
+def _locked(shelf: Shelf, name: str, holder: str) -> Iterator[None]:
+    wait = Wait()
+    while True:
+        with shelf.try_lock(name) as is_held:
+            if is_held:
+                yield
+                return
+        wait.pause(holder)
 
 
 @dataclass(frozen=True)
 class Store:
-    root: Path
+    root: Path | Bucket
 
     @classmethod
     def open(cls, root: str | Path | None = None) -> "Store":
-        folder = Path(root).resolve() if root else default_root()
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise UserError(
-                f"the cache can't be kept in {folder} ({error.strerror}); set DOCGRAPH_CACHE to a folder"
-            ) from None
-        return cls(folder)
+        place = locate(root or os.environ.get("DOCGRAPH_CACHE") or _user_cache())
+        if isinstance(place, Bucket):
+            place.check("set DOCGRAPH_CACHE to another")
+        else:
+            place = make_folder(place, "set DOCGRAPH_CACHE to a folder")
+        store = cls(place)
+        if store._keeps_copies:
+            make_folder(store._local.root, f"set {LOCAL_VARIABLE} to a folder")
+        return store
+
+    @property
+    def folder(self) -> Path:
+        """Where files that aren't steps go, such as downloads."""
+        return self.root if isinstance(self.root, Path) else _local_cache()
 
     def has(self, step: Step) -> bool:
         """Whether the step was published. Unlike `find`, this doesn't read its files."""
-        return (self.path(step) / MANIFEST).exists()
+        return self._shared.has(step)
+
+    def fingerprint(self, step: Step) -> str | None:
+        """A digest of the step's files. Training need not repeat exactly, so a key doesn't settle them."""
+        manifest = self._shared.manifest(step)
+        return manifest.fingerprint if manifest else None
 
     def find(self, step: Step) -> Path | None:
         """The step's folder, or None if it is missing or any of its files has changed."""
-        folder = self.path(step)
-        try:
-            files = json.loads((folder / MANIFEST).read_text())["files"]
-            if any(checksum(folder / name) != expected for name, expected in files.items()):
-                return None
-        except (FileNotFoundError, ValueError, KeyError):
+        manifest, folder = self._shared.manifest(step), self._local.path(step)
+        if manifest is None:
             return None
-        with suppress(OSError):  # a cache that another user owns can still be read
-            (folder / MANIFEST).touch()
+        if self._keeps_copies and not manifest.describes(folder):
+            self._fetch(step, manifest)
+        if not manifest.describes(folder):
+            return None
+        self._shared.note_use(step)
         return folder
 
-    def ensure(self, step: Step, build: Callable[[Path], object], label: str = "") -> Path:
-        """The step's folder. If it isn't stored, `build` fills an empty one first."""
-        if found := self.find(step):
-            return found
-        with self._lock(step):
-            if found := self.find(step):
-                return found
-            folder, draft = self.path(step), self._draft(step)
-            self._discard(step)
-            draft.mkdir(parents=True)
-            try:
-                build(draft)
-                files = {
-                    path.relative_to(draft).as_posix(): digest_file(path)
-                    for path in draft.rglob("*")
-                    if path.is_file()
-                }
-                (draft / MANIFEST).write_text(json.dumps({"label": label, "files": files}))
-                draft.rename(folder)
-            finally:
-                shutil.rmtree(draft, ignore_errors=True)
-        return folder
+    def ensure(self, step: Step, build: Build, label: str = "") -> Path:
+        """The step's folder. If it isn't stored, it is built first, here or by whoever is already at it."""
+        wait = Wait()
+        while not (found := self.find(step)):
+            with self._shared.try_lock(step.name) as is_held:
+                if is_held and not self.find(step):
+                    if self.has(step):
+                        progress.say(f"{label}: the cached {step.kind} is damaged, so it is built again")
+                        self._shared.discard(step)
+                    if self._build(step, build, label, keep_copy=True):
+                        self.drop_checkpoints(step)
+                        return self._local.path(step)
+            wait.pause(f"another process, which is building the {step.kind} of {label}")
+        return found
+
+    def put(self, step: Step, build: Build, label: str = "") -> None:
+        """Replace a step that this node won't read, and so keeps no copy of."""
+        with self.lock(step.name, f"another process, which is writing the {step.kind} of {label}"):
+            self._shared.discard(step)
+            self._build(step, build, label, keep_copy=False)
 
     def remove(self, step: Step) -> bool:
         """Delete a step, unless it is being built."""
-        try:
-            with self._lock(step).acquire(blocking=False):
-                self._discard(step)
-        except Timeout:
-            return False
+        with self._shared.try_lock(step.name) as is_held:
+            if is_held:
+                self._shared.discard(step)
+                if self._keeps_copies:
+                    self._drop_copy(step)
+            return is_held
+
+    def drop_checkpoints(self, step: Step) -> None:
+        for checkpoint in filter(self.has, step.checkpoints):
+            self.remove(checkpoint)
+
+    def drop_stale_copies(self) -> None:
+        """Delete this node's copies of the steps that are no longer stored."""
+        for entry in list(self._local.entries(None)) if self._keeps_copies else []:
+            if not self.has(entry.step):
+                self.remove(entry.step)
+
+    def entries(self, kind: str | None = None) -> Iterator[Entry]:
+        """The stored steps, and what writers that died have left."""
+        return self._shared.entries(kind)
+
+    def labelled(self, kind: str, label: str) -> list[Path]:
+        """The folders of the sound steps that have this kind and label."""
+        steps = list(dict.fromkeys(entry.step for entry in self.entries(kind)))
+        manifests = zip(steps, side_by_side(self._shared.manifest, steps), strict=True)
+        chosen = [step for step, manifest in manifests if manifest and manifest.label == label]
+        return [folder for folder in side_by_side(self.find, chosen) if folder]
+
+    def lock(self, name: str, holder: str) -> AbstractContextManager[None]:
+        """Exclude all who share the store. `holder` names what is waited for."""
+        return _locked(self._shared, name, holder)
+
+    @property
+    def _shared(self) -> Shelf:
+        return FolderShelf(self.root) if isinstance(self.root, Path) else BucketShelf(self.root)
+
+    @property
+    def _keeps_copies(self) -> bool:
+        return isinstance(self.root, Bucket) or bool(os.environ.get(LOCAL_VARIABLE))
+
+    @property
+    def _local(self) -> FolderShelf:
+        return FolderShelf(_local_cache() / "copies" if self._keeps_copies else self.folder)
+
+    def _build(self, step: Step, build: Build, label: str, keep_copy: bool) -> bool:
+        """False if this writer stalled for so long that another took over."""
+        with self._local.draft(step) as draft:
+            # A successor deletes this draft. Without the marker, what `build` writes later could pass for whole.
+            marker = draft / MANIFEST
+            marker.touch()
+            try:
+                build(draft)
+                manifest = Manifest.of(draft, label)
+                if not (marker.exists() and self._shared.publish(step, manifest, draft)):
+                    return False
+            except Exception:
+                if marker.exists():
+                    raise
+                return False
+            if self._keeps_copies and keep_copy:
+                with self._copy_lock(step):
+                    if not manifest.describes(self._local.path(step)):
+                        self._local.replace(step, manifest, draft)
         return True
 
-    def entries(self, kind: str = "*") -> Iterator[Entry]:
-        """The stored steps, and with no label the drafts of writers that may have died."""
-        for folder in sorted((self.root / "steps").glob(f"{kind}/*")):
-            label = ""
-            with suppress(FileNotFoundError, ValueError, KeyError):
-                label = json.loads((folder / MANIFEST).read_text())["label"]
-            with suppress(FileNotFoundError):  # published or removed meanwhile
-                files = [path.stat() for path in (folder, *folder.rglob("*"))]
-                size, last_used = sum(file.st_size for file in files), max(file.st_mtime for file in files)
-                yield Entry(Step(folder.parent.name, folder.stem), label, size, last_used)
+    def _fetch(self, step: Step, manifest: Manifest) -> None:
+        with self._copy_lock(step):
+            if not manifest.describes(self._local.path(step)):
+                with self._local.draft(step, COPY) as draft, suppress(FileNotFoundError):
+                    self._shared.fetch(step, manifest, draft)
+                    self._local.replace(step, manifest, draft)
 
-    def _discard(self, step: Step) -> None:
-        # Renamed first, so that no reader sees half a step.
-        folder, draft = self.path(step), self._draft(step)
-        shutil.rmtree(draft, ignore_errors=True)
-        if folder.exists():
-            shutil.rmtree(folder.rename(draft))
+    def _drop_copy(self, step: Step) -> None:
+        with self._copy_lock(step):
+            self._local.discard(step)
 
-    def path(self, step: Step) -> Path:
-        return self.root / "steps" / step.kind / step.key
-
-    def _draft(self, step: Step) -> Path:
-        return self.path(step).with_suffix(".draft")
-
-    def _lock(self, step: Step) -> FileLock:
-        # The system releases the lock when its holder dies, so the next writer takes over.
-        return FileLock(self.root / "locks" / f"{step.kind}-{step.key}")
+    def _copy_lock(self, step: Step) -> AbstractContextManager[None]:
+        return _locked(
+            self._local, step.name, f"another process, which is copying a {step.kind} to this node"
+        )

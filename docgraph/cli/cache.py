@@ -4,7 +4,8 @@ import time
 from argparse import Namespace
 from collections import defaultdict
 
-from docgraph.cache.store import Entry, Store
+from docgraph.cache.shelf import Entry
+from docgraph.cache.store import Store
 from docgraph.cli.common import Outcome, aligned
 from docgraph.errors import UserError, one_of
 from docgraph.progress import size
@@ -34,6 +35,7 @@ def run(arguments: Namespace) -> Outcome:
     if arguments.action == "prune":
         spared = () if arguments.results else RESULT_KINDS
         chosen = [entry for entry in chosen if entry.step.kind not in spared and store.remove(entry.step)]
+        store.drop_stale_copies()
     by_kind: defaultdict[str, list[Entry]] = defaultdict(list)
     for entry in chosen:
         by_kind[entry.step.kind].append(entry)

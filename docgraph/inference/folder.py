@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from docgraph.cache import files
 from docgraph.errors import UserError
 from docgraph.inference.model import DESCRIPTION
 
@@ -26,7 +27,10 @@ def publish(target: Path, write: Callable[[Path], object]) -> None:
     """An earlier model stays until the new one is whole."""
     check_target(target)
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}-") as scratch:
+    with (
+        tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}-") as scratch,
+        files.naming_a_full_disk(target.parent),
+    ):
         draft = Path(scratch, "new")
         draft.mkdir()
         write(draft)
@@ -36,10 +40,4 @@ def publish(target: Path, write: Callable[[Path], object]) -> None:
 
 
 def make_folder(folder: Path) -> Path:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UserError(
-            f"can't write to {folder} ({error.strerror}); choose another folder with --out"
-        ) from None
-    return folder.resolve()
+    return files.make_folder(folder, "choose another folder with --out")

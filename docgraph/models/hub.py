@@ -9,8 +9,7 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download, snapshot_download, try_to_load_from_cache
 from huggingface_hub.errors import EntryNotFoundError
 
-from docgraph.cache.keys import digest
-from docgraph.cache.store import checksum
+from docgraph.cache.keys import checksum, digest
 from docgraph.errors import UserError
 
 _POOLING_FILE = "1_Pooling/config.json"

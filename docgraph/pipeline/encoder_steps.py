@@ -17,6 +17,7 @@ from docgraph.models.hub import Checkpoint
 from docgraph.pipeline import word_steps
 from docgraph.pipeline.cell import Cached, Cell
 from docgraph.settings.schema import EncoderSettings
+from docgraph.training.checkpoints import Checkpoints
 from docgraph.training.finetune import Finetune
 from docgraph.training.hardware import best_device
 from docgraph.training.trainer import fit
@@ -113,6 +114,7 @@ def finetuned(cell: Cell) -> Cached:
             lambda epoch, metrics: progress.say(
                 f"{label}, epoch {epoch}: validation {metrics[f'val_{settings.metric}']:.2%}"
             ),
+            Checkpoints(cell.store, finetuned(cell).step, corpus.name),
         )
         for held_out in (
             False,

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from docgraph.cache.bucket import locate
 from docgraph.cache.files import read_versioned, write_json
 from docgraph.cache.keys import Step, digest
 from docgraph.cache.store import Store
@@ -125,7 +126,7 @@ def _trial(stored: dict[str, Any]) -> Trial:
         plugin and Plugin(**plugin),
     )
     cell = Cell(
-        Store(Path(stored["cache"])),
+        Store(locate(stored["cache"])),
         Step("corpus", stored["corpus"]),
         build_settings(stored["settings"]),
         resolved,

@@ -25,7 +25,7 @@ def make_cell(data: DataSource | Documents, *layers: Flat, store: Store | None =
     settings = with_precision(build_settings(defaults, *layers), Hardware.here())
     resolved, store = Resolved.of(settings), store or Store.open()
     corpus = Corpus.split(
-        read_documents(data, store.root) if isinstance(data, DataSource) else data, settings.data
+        read_documents(data, store.folder) if isinstance(data, DataSource) else data, settings.data
     )
     cell = Cell(store, store_corpus(store, corpus), settings, resolved)
     check_size(cell)

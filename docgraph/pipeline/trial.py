@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from docgraph.cache.files import read_array, write_arrays, write_json
+from docgraph.cache.files import read_array, read_json, write_arrays, write_json
 from docgraph.cache.keys import Step
 from docgraph.corpus.splits import Role
+from docgraph.errors import StorageError
 from docgraph.inference.calibration import Temperature, probabilities
 from docgraph.inference.member import save_weights
 from docgraph.models.catalogue import layer_class
@@ -20,12 +21,15 @@ from docgraph.pipeline.cell import Cached, Cell, Resolved
 from docgraph.pipeline.result import RESULT_FORMAT, Result
 from docgraph.pipeline.workbench import Workbench, feature_scale, graph_identity
 from docgraph.settings import Settings
+from docgraph.training.checkpoints import Checkpoints
 from docgraph.training.metrics import measure
 from docgraph.training.recipes import FullBatch, Joint
 from docgraph.training.trainer import History, OnEpoch, fit
 
 SCORED_ROLES = (Role.VALIDATION, Role.TEST, Role.UNLABELLED)
 WEIGHTS_FILE = "classifier.safetensors"
+LINEAGE_FILE = "lineage.json"
+_EVICTIONS_BORNE = 4
 
 
 def shared_steps(cell: Cell) -> list[Cached]:
@@ -85,22 +89,37 @@ def weights_step(cell: Cell) -> Step:
     return Step("weights", trial(cell).step.key)
 
 
+def _encoder_fingerprint(cell: Cell) -> str | None:
+    return cell.store.fingerprint(encoder_steps.finetuned(cell).step) if cell.settings.is_finetuned else None
+
+
+def _lineage(cell: Cell) -> dict[str, str | None]:
+    return {"weights": cell.store.fingerprint(weights_step(cell)), "encoder": _encoder_fingerprint(cell)}
+
+
 def has_weights(cell: Cell) -> bool:
-    """Weights that are older than their fine-tuned encoder were trained on an earlier one."""
-    found = cell.store.find(weights_step(cell))
-    if not (found and cell.settings.is_finetuned):
-        return found is not None
-    encoder = cell.store.find(encoder_steps.finetuned(cell).step)
-    return encoder is not None and encoder.stat().st_mtime <= found.stat().st_mtime
+    """Whether the very weights that gave the result are stored, and the very encoder that they were trained on."""
+    store, is_finetuned = cell.store, cell.settings.is_finetuned
+    result = store.find(trial(cell).step)
+    if not (result and store.find(weights_step(cell))):
+        return False
+    if is_finetuned and not store.find(encoder_steps.finetuned(cell).step):
+        return False
+    lineage = result / LINEAGE_FILE
+    return read_json(lineage) == _lineage(cell) if lineage.exists() else not is_finetuned
 
 
 def ensure_weights(cell: Cell) -> Path:
     """Another device or thread count may train other weights, so their result is made again with them."""
-    if not has_weights(cell):
+    if cell.settings.is_finetuned:
+        encoder_steps.finetuned(cell).folder()
+    for _ in range(_EVICTIONS_BORNE):
+        if has_weights(cell) and (weights := cell.store.find(weights_step(cell))):
+            return weights
         for outdated in (trial(cell), score_on_test(cell)):
             cell.store.remove(outdated.step)
-    trial(cell).folder()
-    return cell.store.path(weights_step(cell))
+        trial(cell).folder()
+    raise StorageError(f"another process keeps deleting steps from {cell.store.root}; try again when it ends")
 
 
 def is_finished(cell: Cell) -> bool:
@@ -136,7 +155,7 @@ def load_result(cell: Cell, with_test: bool = True) -> Result:
 
 
 class _Training:
-    def __init__(self, cell: Cell, on_epoch: OnEpoch | None) -> None:
+    def __init__(self, cell: Cell, on_epoch: OnEpoch | None, checkpoints: Checkpoints) -> None:
         settings, corpus = cell.settings, cell.corpus
         self.bench = bench = Workbench(cell)
         self.encoder, self.held_out_vectors, self.history = None, None, History()
@@ -162,7 +181,13 @@ class _Training:
         torch.manual_seed(settings.seed)  # again, since a step built above may have drawn numbers
         validation = corpus.targets(Role.VALIDATION)
         self.history = fit(
-            recipe, validation, settings.metric, settings.epochs, settings.patience, on_epoch=on_epoch
+            recipe,
+            validation,
+            settings.metric,
+            settings.epochs,
+            settings.patience,
+            on_epoch=on_epoch,
+            checkpoints=checkpoints,
         )
         if self.encoder and cell.is_inductive:
             encoder.precision = "fp32"
@@ -187,18 +212,19 @@ def _run(cell: Cell, folder: Path, on_epoch: OnEpoch | None) -> None:
     for step in shared_steps(cell) + ([feature_scale(cell)] if cell.settings.model.min_max_scaling else []):
         step.folder()
     corpus, started = cell.corpus, time.monotonic()
-    training, targets = _Training(cell, on_epoch), corpus.targets(Role.VALIDATION)
+    checkpoints = Checkpoints(cell.store, trial(cell).step, corpus.name, _encoder_fingerprint(cell))
+    training, targets = _Training(cell, on_epoch, checkpoints), corpus.targets(Role.VALIDATION)
     scores = {role: training.score(role) for role in SCORED_ROLES if len(corpus.rows(role))}
     temperature = Temperature.fit(scores[Role.VALIDATION], torch.from_numpy(targets))
     calibrated = {role: probabilities(temperature(score)) for role, score in scores.items()}
     nothing = np.empty((0, len(corpus.classes)), np.float32)
     write_arrays(folder, **{role.name.lower(): calibrated.get(role, nothing) for role in SCORED_ROLES})
-    cell.store.remove(weights_step(cell))
-    cell.store.ensure(weights_step(cell), training.save, corpus.name)
+    cell.store.put(weights_step(cell), training.save, corpus.name)
+    write_json(folder / LINEAGE_FILE, _lineage(cell))
     result = {
         "format": RESULT_FORMAT,
         "validation": measure(calibrated[Role.VALIDATION], targets),
         "temperature": temperature.value,
-        "seconds": time.monotonic() - started,
+        "seconds": time.monotonic() - started + checkpoints.earlier_seconds,
     }
     write_json(folder / "result.json", result | asdict(training.history))

@@ -28,6 +28,10 @@ class ReadOnlyStore(Store):
     def ensure(self, step: Step, build: Callable[[Path], object], label: str = "") -> Path:
         return self.find(step)
 
+    def remove(self, step: Step) -> bool:
+        """A step is removed in order to be built again."""
+        raise NotStored(step.kind)
+
 
 def read_only(cell: Cell) -> Cell:
     """The same cell, for which the pipeline raises `NotStored` where it would train or encode."""

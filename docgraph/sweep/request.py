@@ -29,7 +29,8 @@ class Request:
     """A list replaces or adds an axis. Any other value holds for every cell."""
     seeds: int = 1
     budget_text: str | int | None = None
-    out: Path | None = None
+    out: str | Path | None = None
+    """A folder, or `s3://BUCKET/PREFIX`."""
     address: str | None = None
     cpus_per_trial: int | None = None
     gpus_per_trial: float | None = None

@@ -143,9 +143,8 @@ class Runner:
         queued = (
             0 if feed.stops_poor_trials else share.at_once if self.cluster.is_local else _QUEUED_ON_A_CLUSTER
         )
-        storage = self.cluster.scratch if self.cluster.is_local else typical[0].cell.store.root
         self._status = lambda: f"[{status()}] "
-        run_trials(feed, share, share.at_once + queued, storage, seconds, self._note)
+        run_trials(feed, share, share.at_once + queued, self.cluster.scratch, seconds, self._note)
         self._status = str
 
     def _note(self, trial: Trial, message: str) -> None:

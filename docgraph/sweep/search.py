@@ -37,10 +37,8 @@ class Journal:
         sources = [asdict(data.resolve(settings)) for settings in cells]
         corpus = load_corpus(data.store, data.corpus_step)
         self._identity = digest([corpus.task_digest, stage.axes, cells, sources, data.hardware.precision])
-        folders = [
-            data.store.find(entry.step) for entry in data.store.entries(KIND) if entry.label == self._identity
-        ]
-        attempts = [Attempt(**read_json(folder / "attempt.json")) for folder in folders if folder]
+        folders = data.store.labelled(KIND, self._identity)
+        attempts = [Attempt(**read_json(folder / "attempt.json")) for folder in folders]
         self.attempts = sorted(attempts, key=lambda attempt: attempt.elapsed)
 
     @property

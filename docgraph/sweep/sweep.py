@@ -58,7 +58,7 @@ def _plan(request: Request, cluster: Cluster, dry_run: bool) -> tuple[Plan, list
     for source in request.sources:
         known = outline(source)
         try:
-            corpus = Corpus.split(read_documents(source, store.root), request.base(source).data)
+            corpus = Corpus.split(read_documents(source, store.folder), request.base(source).data)
         except DataUnreachable:
             if not (dry_run and known.size):
                 raise
@@ -82,7 +82,7 @@ def _execute(plan: Plan, data: list[DataSet], cluster: Cluster) -> dict[str, Any
     bases = sorted([one.corpus_step.key, digest(request.base(one.source))] for one in data)
     identity = digest([request.space.name, bases])
     names = [one.name for one in data]
-    folder = claim_folder(request.out or Path("runs", f"{request.space.name}-{identity[:8]}"), names)
+    folder = claim_folder(Path(request.out or f"runs/{request.space.name}-{identity[:8]}"), names)
     record = SweepRecord(
         identity,
         request.space.name,

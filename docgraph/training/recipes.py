@@ -130,7 +130,8 @@ class Joint(FullBatch):
         return super().snapshot(), self.model.vectors
 
     def restore(self, snapshot: Any) -> None:
-        weights, self.model.vectors = snapshot
+        weights, bank = snapshot
+        self.model.vectors = bank.to(self.model.vectors.device)
         super().restore(weights)
 
     def _trained_module(self) -> nn.Module:

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from docgraph import progress
 from docgraph.errors import TrainingError
 from docgraph.inference.calibration import probabilities
+from docgraph.training.checkpoints import Checkpoints
 from docgraph.training.metrics import Metrics, measure, merit
 
 OnEpoch = Callable[[int, Metrics], None]
@@ -37,6 +38,7 @@ class Recipe(ABC):
     def validation_scores(self) -> Tensor: ...
 
     def snapshot(self) -> Any:
+        """All that an epoch changes outside the optimiser and the schedule: tensors, in dicts and tuples."""
         return {name: value.clone() for name, value in self.module.state_dict().items()}
 
     def restore(self, snapshot: Any) -> None:
@@ -49,6 +51,30 @@ class History:
     best_epoch: int = 0
 
 
+@dataclass
+class _Standing:
+    """All that the loop itself remembers from one epoch to the next."""
+
+    epochs: list[Metrics] = field(default_factory=list)
+    best_epoch: int = 0
+    best: Any = None
+    best_merit: tuple[float, float] = (-math.inf, 0.0)
+    least_loss: float = math.inf
+    last_gain: int = 0
+
+    def add(self, recipe: Recipe, train_loss: float, validation: Metrics, metric: str) -> None:
+        self.epochs.append(
+            {"train_loss": train_loss} | {f"val_{name}": value for name, value in validation.items()}
+        )
+        epoch, earned = len(self.epochs), merit(validation, metric)
+        # A falling loss counts as a gain too: beside a good head, a GNN learns long before accuracy moves.
+        if validation["loss"] < self.least_loss or earned[0] > self.best_merit[0]:
+            self.last_gain = epoch
+        self.least_loss = min(self.least_loss, validation["loss"])
+        if earned > self.best_merit:
+            self.best, self.best_merit, self.best_epoch = recipe.snapshot(), earned, epoch
+
+
 def fit(
     recipe: Recipe,
     targets: np.ndarray,
@@ -57,33 +83,59 @@ def fit(
     patience: int,
     label: str = "Training",
     on_epoch: OnEpoch | None = None,
+    checkpoints: Checkpoints | None = None,
 ) -> History:
-    """Train, and leave the recipe at its best epoch. `targets` are the validation set's."""
-    history, best, best_merit, least_loss, last_gain = History(), None, (-math.inf, 0.0), math.inf, 0
+    """Train, and leave the recipe at its best epoch. `targets` are the validation set's.
+
+    Training that resumes from a checkpoint ends as if it had never stopped, and `on_epoch` hears every epoch.
+    """
+    standing = _resume(recipe, checkpoints.load() if checkpoints else None)
+    if standing.epochs:
+        progress.say(f"{label} resumes after epoch {len(standing.epochs)}")
     for epoch in range(1, epochs + 1):
-        train_loss = _train_epoch(recipe, f"{label}, epoch {epoch} of at most {epochs}")
-        recipe.module.eval()
-        with torch.no_grad():
-            shares = probabilities(recipe.validation_scores())
-        if not (math.isfinite(train_loss) and np.isfinite(shares).all()):
-            raise TrainingError(f"the loss became NaN or infinite in epoch {epoch}; lower the learning rate")
-        validation = measure(shares, targets)
-        history.epochs.append(
-            {"train_loss": train_loss} | {f"val_{name}": value for name, value in validation.items()}
-        )
-        # A falling loss counts as a gain too: beside a good head, a GNN learns long before accuracy moves.
-        if validation["loss"] < least_loss or merit(validation, metric)[0] > best_merit[0]:
-            last_gain = epoch
-        least_loss = min(least_loss, validation["loss"])
-        if merit(validation, metric) > best_merit:
-            best, best_merit, history.best_epoch = recipe.snapshot(), merit(validation, metric), epoch
+        if epoch > len(standing.epochs):
+            train_loss = _train_epoch(recipe, f"{label}, epoch {epoch} of at most {epochs}")
+            recipe.module.eval()
+            with torch.no_grad():
+                shares = probabilities(recipe.validation_scores())
+            if not (math.isfinite(train_loss) and np.isfinite(shares).all()):
+                raise TrainingError(
+                    f"the loss became NaN or infinite in epoch {epoch}; lower the learning rate"
+                )
+            standing.add(recipe, train_loss, measure(shares, targets), metric)
+            if checkpoints and checkpoints.is_due():
+                checkpoints.save(_state(recipe, standing))
         if on_epoch:
-            on_epoch(epoch, history.epochs[-1])
-        if epoch - last_gain >= patience:
+            on_epoch(epoch, standing.epochs[epoch - 1])
+        if epoch - standing.last_gain >= patience:
             break
-    recipe.restore(best)
+    recipe.restore(standing.best)
     recipe.optimizer.zero_grad()
-    return history
+    return History(standing.epochs, standing.best_epoch)
+
+
+def _state(recipe: Recipe, standing: _Standing) -> dict[str, Any]:
+    return {
+        "standing": vars(standing),
+        "current": standing.best if standing.best_epoch == len(standing.epochs) else recipe.snapshot(),
+        "optimizer": recipe.optimizer.state_dict(),
+        "schedule": recipe.schedule.state_dict() if recipe.schedule else None,
+        "random": torch.get_rng_state(),
+        "cuda_random": torch.cuda.get_rng_state() if torch.cuda.is_initialized() else None,
+    }
+
+
+def _resume(recipe: Recipe, state: dict[str, Any] | None) -> _Standing:
+    if state is None:
+        return _Standing()
+    recipe.restore(state["current"])
+    recipe.optimizer.load_state_dict(state["optimizer"])
+    if recipe.schedule:
+        recipe.schedule.load_state_dict(state["schedule"])
+    torch.set_rng_state(state["random"])
+    if state["cuda_random"] is not None and torch.cuda.is_initialized():
+        torch.cuda.set_rng_state(state["cuda_random"])
+    return _Standing(**state["standing"])
 
 
 def _train_epoch(recipe: Recipe, label: str) -> float:

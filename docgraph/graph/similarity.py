@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -16,6 +17,8 @@ MAX_LINKS = 100_000_000
 _BLOCK_CELLS = 2**24
 _TIE_MARGIN = 16
 _GROUP = 64
+
+Units: TypeAlias = np.ndarray | csr_array
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -41,6 +44,12 @@ def _blocks(
             square = cosines[:, : len(block)]
             square.masked_fill_(torch.ones_like(square, dtype=torch.bool).tril_(), -torch.inf)
         yield start, cosines
+
+
+def _sparse_blocks(queries: csr_array, stored: csr_array) -> Iterator[tuple[int, torch.Tensor]]:
+    rows, columns = max(64, _BLOCK_CELLS // 4 // stored.shape[0]), stored.T.tocsr()
+    for start in progress.track(range(0, queries.shape[0], rows), "Comparing documents by their words"):
+        yield start, torch.from_numpy((queries[start : start + rows] @ columns).toarray())
 
 
 def _above(cosines: torch.Tensor, floor: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -151,14 +160,17 @@ class Nearest:
     cosine: np.ndarray
 
     @classmethod
-    def of(cls, queries: np.ndarray | None, stored: np.ndarray, count: int, device: str = "cpu") -> "Nearest":
+    def of(cls, queries: Units | None, stored: Units, count: int, device: str = "cpu") -> "Nearest":
         """With no queries, each stored document's nearest others."""
         among_stored = queries is None
         queries = stored if queries is None else queries
-        available = len(stored) - among_stored
+        available = stored.shape[0] - among_stored
         count = min(count, available)
-        index, cosine = np.empty((len(queries), count), np.int32), np.empty((len(queries), count), np.float32)
-        for start, cosines in _blocks(queries, stored, device):
+        index, cosine = (np.empty((queries.shape[0], count), kind) for kind in (np.int32, np.float32))
+        is_dense = isinstance(stored, np.ndarray)
+        for start, cosines in (
+            _blocks(queries, stored, device) if is_dense else _sparse_blocks(queries, stored)
+        ):
             if among_stored:
                 cosines.diagonal(start).fill_(-torch.inf)
             # Duplicates tie. The earlier one wins, whatever else is in the block.

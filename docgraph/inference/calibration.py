@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from torch import Tensor
 
 _LOG_RANGE = (-5.0, 3.0)
@@ -12,6 +13,12 @@ _LOG_RANGE = (-5.0, 3.0)
 def probabilities(scores: Tensor) -> np.ndarray:
     """[rows, classes], from log-probabilities with or without the multi-label axis."""
     return (scores[..., 1] if scores.ndim == 3 else scores).exp().cpu().numpy()
+
+
+def as_scores(shares: np.ndarray, multi_label: bool) -> Tensor:
+    """The inverse of `probabilities`."""
+    outcomes = np.stack([1 - shares, shares], axis=-1) if multi_label else shares
+    return torch.from_numpy(outcomes).float().clamp(min=1e-12).log()
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,12 @@ from docgraph.graph.attachment import Attachment
 from docgraph.graph.similarity import Nearest, links_above, unit
 from docgraph.graph.tfidf import tfidf_edges
 from docgraph.inference.attached import NewDocuments
+from docgraph.inference.calibration import Temperature, as_scores, probabilities
+from docgraph.inference.smoothing import Smoothing
 from docgraph.models.catalogue import Plugin
 from docgraph.models.encoder import Encoder
 from docgraph.models.fusion import Classifier, Sizes
-from docgraph.models.lexicon import Lexicon
+from docgraph.models.lexicon import Lexicon, joined
 from docgraph.settings import Settings, build_settings, flatten
 
 
@@ -65,18 +67,25 @@ class StoredGraph:
         return cls(arrays["idf"], arrays["degrees"], arrays["units"], states, threshold)
 
 
+def needs_lexicon(settings: Settings) -> bool:
+    model = settings.model
+    return model.is_lexical or not model.uses_encoder or "words" in settings.neighbour_shares
+
+
 @dataclass(frozen=True)
 class Member:
     settings: Settings
     classifier: Classifier
     vocabulary: Vocabulary
     lexicon: Lexicon | None
-    """Only where there is no encoder."""
+    """Only where `needs_lexicon`."""
     graph: StoredGraph | None
     encoder: Encoder | None
     similarity_encoder: Encoder | None
     """Only where document edges don't come from `encoder` itself."""
     plugin: Plugin | None
+    smoothing: Smoothing | None
+    temperature: Temperature
     device: str
 
     @torch.no_grad()
@@ -88,11 +97,12 @@ class Member:
             read = self.vocabulary.decode(tokens) if text == "cleaned" else texts
             return encoder.encode(encoder.tokenise(read)).cpu().numpy()
 
+        features = self.lexicon.transform(tokens) if self.lexicon else None
         if self.encoder:
-            inputs = vectors = encode(self.encoder, settings.encoder.text)
+            vectors = encode(self.encoder, settings.encoder.text)
+            inputs = joined(vectors, features) if settings.model.is_lexical else vectors
         else:
             assert self.lexicon is not None
-            features = self.lexicon.transform(tokens)
             vectors = self.lexicon.sketch(features)
             inputs = vectors[:, :0] if self.graph else features
         attachment = None
@@ -106,7 +116,13 @@ class Member:
             to_words = tfidf_edges(tokens.counts(), self.graph.idf, settings.graph.tfidf)
             attachment = Attachment(to_words, links, self.graph.degrees)
         documents = NewDocuments.prepare(self.classifier, inputs, attachment, self.device)
-        return documents.score(self.classifier, self.graph.states if self.graph else []), vectors
+        scores = documents.score(self.classifier, self.graph.states if self.graph else []).cpu()
+        if self.smoothing:
+            shares = self.smoothing(
+                probabilities(scores), {"words": features, "encoder": vectors}, self.device
+            )
+            scores = as_scores(shares, self.classifier.sizes.multi_label)
+        return self.temperature(scores), vectors
 
     def save(self, folder: Path) -> None:
         folder.mkdir()
@@ -115,6 +131,7 @@ class Member:
             "settings": flatten(self.settings),
             "sizes": asdict(self.classifier.sizes),
             "threshold": self.graph.threshold if self.graph else None,
+            "temperature": self.temperature.value,
             "plugin": asdict(self.plugin) if self.plugin else None,
             "encoders": {
                 name: {"pooling": encoder.pooling, "max_tokens": encoder.max_tokens, "chunks": encoder.chunks}
@@ -129,6 +146,8 @@ class Member:
             safe_numpy.save_file(asdict(self.lexicon), folder / "lexicon.safetensors")
         if self.graph:
             self.graph.save(folder / "graph.safetensors")
+        if self.smoothing:
+            self.smoothing.save(folder / "smoothing")
         for name, encoder in encoders.items():
             if encoder:
                 encoder.save(folder / name)
@@ -147,14 +166,16 @@ class Member:
             settings,
             classifier.to(device).eval(),
             Vocabulary.load(folder),
-            None
-            if "encoder" in encoders
-            else Lexicon(**safe_numpy.load_file(folder / "lexicon.safetensors")),
+            Lexicon(**safe_numpy.load_file(folder / "lexicon.safetensors"))
+            if needs_lexicon(settings)
+            else None,
             StoredGraph.load(folder / "graph.safetensors", description["threshold"], device)
             if classifier.gnn
             else None,
             encoders.get("encoder"),
             encoders.get("similarity_encoder"),
             plugin,
+            Smoothing.load(folder / "smoothing", settings) if settings.labels.smoothing else None,
+            Temperature(description.get("temperature", 1.0)),
             device,
         )

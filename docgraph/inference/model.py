@@ -18,7 +18,7 @@ from docgraph.inference.calibration import Temperature, probabilities
 from docgraph.inference.member import Member
 from docgraph.inference.texts import as_texts
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION = "model.json"
 LIST_SEPARATOR = "|"
 _BATCH = 1024

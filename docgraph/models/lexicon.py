@@ -1,4 +1,4 @@
-"""Sparse features for the linear baselines: sublinear, L2-normalised TF-IDF of words and word pairs."""
+"""Sparse features for linear models: sublinear, L2-normalised TF-IDF of words and word pairs."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -56,6 +56,11 @@ class Lexicon:
         return csr_array(
             (signs, hashed % SKETCH_WIDTH, np.arange(len(signs) + 1)), (len(signs), SKETCH_WIDTH)
         )
+
+
+def joined(vectors: np.ndarray, features: csr_array) -> csr_array:
+    """An encoder's vectors, then TF-IDF, as the columns of one matrix."""
+    return hstack([csr_array(vectors), features], format="csr")
 
 
 def _counts(tokens: Tokens, pairs: np.ndarray) -> csr_array:

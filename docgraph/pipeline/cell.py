@@ -1,7 +1,7 @@
 """A cell: one data set with one set of settings, resolved so that every node computes the same keys."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -79,6 +79,8 @@ class Cell:
     corpus_step: Step
     settings: Settings
     resolved: Resolved
+    partners: tuple["Cell", ...] = ()
+    """The cells of other encoders that this one is averaged with."""
 
     def __post_init__(self) -> None:
         if self.settings.precision == "auto":
@@ -87,6 +89,12 @@ class Cell:
     @property
     def corpus(self) -> Corpus:
         return load_corpus(self.store, self.corpus_step)
+
+    @property
+    def members(self) -> list["Cell"]:
+        """The single models that this cell averages, its own first."""
+        own = replace(self, settings=self.settings.model_copy(update={"average": 1}), partners=())
+        return [own, *self.partners]
 
     @property
     def is_inductive(self) -> bool:

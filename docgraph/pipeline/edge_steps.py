@@ -15,7 +15,7 @@ from docgraph.pipeline.cell import Cached, Cell
 from docgraph.pipeline.encoder_steps import similarity_reader
 from docgraph.training.hardware import best_device
 
-_NEAREST_KEPT = 32
+NEAREST_KEPT = 32
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def _sorted_pairs(cell: Cell) -> SortedPairs:
 
 
 def _nearest(cell: Cell, neighbours: int, held_out: bool) -> Nearest:
-    count = max(neighbours, _NEAREST_KEPT)
+    count = max(neighbours, NEAREST_KEPT)
 
     def build(folder: Path) -> None:
         queries = load_units(cell, held_out) if held_out else None

@@ -14,6 +14,7 @@ from docgraph.corpus.splits import Role
 from docgraph.inference.member import save_weights
 from docgraph.models.encoder import Encoder
 from docgraph.models.hub import Checkpoint
+from docgraph.models.lexicon import joined
 from docgraph.pipeline import word_steps
 from docgraph.pipeline.cell import Cached, Cell
 from docgraph.settings.schema import EncoderSettings
@@ -43,14 +44,20 @@ class Reader:
         if self.is_finetuned:
             return [finetuned(self.cell).step]
         text = word_steps.words(self.cell).step if self.settings.text == "cleaned" else "raw"
-        return [self.checkpoint.revision, self.pooling, self.settings.max_tokens, text]
+        return [
+            self.checkpoint.revision,
+            self.pooling,
+            *[self.settings.max_tokens] * self.settings.chunks,
+            text,
+        ]
 
     def load(self, precision: str, folder: Path | None = None) -> Encoder:
         if folder is None:
             folder = (
                 finetuned(self.cell).folder() / "encoder" if self.is_finetuned else self.checkpoint.folder()
             )
-        return Encoder(folder, self.pooling, self.settings.max_tokens, precision).to(best_device())
+        encoder = Encoder(folder, self.pooling, self.settings.max_tokens, precision, self.settings.chunks)
+        return encoder.to(best_device())
 
     def texts(self, held_out: bool) -> list[str]:
         if self.settings.text == "raw":
@@ -77,6 +84,10 @@ class Reader:
 
         inputs = {"texts": self.cell.graph_texts, "held_out": held_out, "precision": precision}
         return self.cell.cached("vectors", 1, build, encoder=self.identity, **inputs)
+
+    def version(self) -> str | None:
+        """Key material for what is made of the stored vectors, which change if fine-tuning is repeated."""
+        return self.cell.store.fingerprint(self.vectors().step) if self.is_finetuned else None
 
     def load_vectors(self, held_out: bool = False) -> np.ndarray:
         return read_array(self.vectors(held_out).folder(), "vectors")
@@ -116,10 +127,8 @@ def finetuned(cell: Cell) -> Cached:
             ),
             Checkpoints(cell.store, finetuned(cell).step, corpus.name),
         )
-        for held_out in (
-            False,
-            True,
-        ):  # those of an earlier fine-tuning, which this one need not repeat exactly
+        # The vectors of an earlier fine-tuning, which this one need not repeat exactly.
+        for held_out in (False, True):
             cell.store.remove(model_reader(cell).vectors(held_out).step)
         encoder.save(folder / "encoder")
         save_weights(recipe.head, folder / HEAD_FILE)
@@ -130,32 +139,49 @@ def finetuned(cell: Cell) -> Cached:
 
 
 def load_inputs(cell: Cell, held_out: bool = False) -> np.ndarray | csr_array:
-    """What the classifier reads of each document: TF-IDF, the encoder's vector, or nothing."""
-    if cell.settings.model.features == "tfidf":
-        return word_steps.load_lexical_features(cell, held_out)
-    if cell.settings.model.uses_encoder:
-        return model_reader(cell).load_vectors(held_out)
-    return np.zeros((len(cell.rows(held_out)), 0), np.float32)
+    """What the classifier reads of each document: TF-IDF, the encoder's vector, both, or nothing."""
+    model = cell.settings.model
+    if not model.uses_encoder:
+        nothing = np.zeros((len(cell.rows(held_out)), 0), np.float32)
+        return word_steps.load_lexical_features(cell, held_out) if model.is_lexical else nothing
+    vectors = model_reader(cell).load_vectors(held_out)
+    return joined(vectors, word_steps.load_lexical_features(cell, held_out)) if model.is_lexical else vectors
+
+
+def load_inputs_of(cell: Cell, role: Role) -> np.ndarray | csr_array:
+    held_out, positions = cell.positions(role)
+    return load_inputs(cell, held_out)[positions]
 
 
 def head(cell: Cell) -> Cached:
     """The head that a trial starts from: fine-tuning's own, or else a linear probe."""
-    if cell.settings.is_finetuned:
+    if cell.settings.has_finetuned_head:
         return finetuned(cell)
-    kind, corpus = cell.settings.model.linear, cell.corpus
+    model, corpus = cell.settings.model, cell.corpus
 
     def build(folder: Path) -> None:
-        from docgraph.training.linear import fit_head  # scikit-learn is slow to import
+        from docgraph.training.linear import Solver, fit_head  # scikit-learn is slow to import
 
-        arguments = []
-        for role in (Role.TRAIN, Role.VALIDATION):
-            held_out, positions = cell.positions(role)
-            arguments += [load_inputs(cell, held_out)[positions], corpus.targets(role)]
-        save_weights(fit_head(kind, len(corpus.classes), *arguments), folder / HEAD_FILE)
+        width = model_reader(cell).load_vectors().shape[1] if model.uses_encoder else 0
+        train, validation = (
+            (load_inputs_of(cell, role), corpus.targets(role)) for role in (Role.TRAIN, Role.VALIDATION)
+        )
+        fitted, solver = fit_head(Solver(model.linear, len(corpus.classes), width), *train, *validation)
+        save_weights(fitted, folder / HEAD_FILE)
+        write_json(folder / "solver.json", asdict(solver))
 
-    inputs = (
-        model_reader(cell).vectors()
-        if cell.settings.model.uses_encoder
-        else word_steps.lexical_features(cell)
-    )
-    return cell.cached("head", 1, build, inputs=inputs, task=corpus.task_digest, linear=kind)
+    vectors = model.uses_encoder and model_reader(cell).version()
+    return cell.cached("head", 2, build, of=head_identity(cell), vectors=vectors)
+
+
+def head_identity(cell: Cell) -> list[Any]:
+    """Key material for the head, which unlike its own key is known before the vectors are built."""
+    model = cell.settings.model
+    if cell.settings.has_finetuned_head:
+        return [finetuned(cell).step]
+    return [
+        model.uses_encoder and model_reader(cell).vectors().step,
+        model.is_lexical and word_steps.lexical_features(cell).step,
+        cell.corpus.task_digest,
+        model.linear,
+    ]

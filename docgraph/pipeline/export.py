@@ -12,10 +12,11 @@ from docgraph.errors import UserError
 from docgraph.graph.similarity import unit
 from docgraph.inference.calibration import Temperature
 from docgraph.inference.folder import publish
-from docgraph.inference.member import Member, StoredGraph, load_weights
+from docgraph.inference.member import Member, StoredGraph, load_weights, needs_lexicon
 from docgraph.inference.model import Model, label_columns, whole_model_identity
-from docgraph.pipeline import edge_steps, encoder_steps, trial, word_steps
+from docgraph.pipeline import edge_steps, encoder_steps, neighbour_steps, trial, word_steps
 from docgraph.pipeline.cell import Cell
+from docgraph.pipeline.fitting import WEIGHTS_FILE
 from docgraph.pipeline.workbench import Workbench
 from docgraph.spreadsheet import write_rows
 
@@ -33,13 +34,12 @@ def document_vectors(cell: Cell, held_out: bool = False) -> np.ndarray:
 
 def model_identity(cell: Cell) -> str:
     """Equal for two cells exactly when their saved models behave alike."""
-    corpus, summary = cell.corpus, edge_steps.load_edge_summary(cell)
-    threshold = summary.threshold if summary and summary.pairs else None
+    corpus, summaries = cell.corpus, map(edge_steps.load_edge_summary, cell.members)
     return digest(
         [
             trial.trial(cell).step,
-            trial.load_result(cell).validation,
-            threshold,
+            trial.load_result(cell, with_test=False).validation,
+            [summary.threshold if summary and summary.pairs else None for summary in summaries],
             corpus.text_columns,
             [corpus.ids[row] for row in corpus.rows(Role.TRAIN)],
         ]
@@ -47,17 +47,17 @@ def model_identity(cell: Cell) -> str:
 
 
 def assemble(cell: Cell) -> Model:
-    weights = trial.ensure_weights(cell)
-    corpus, result, vectors = cell.corpus, trial.load_result(cell), document_vectors(cell)
+    trial.ensure_weights(cell)
+    corpus, result = cell.corpus, trial.load_result(cell, with_test=False)
     about = {"data": corpus.name, "identity": model_identity(cell), "validation": result.validation}
     return Model(
         corpus.classes,
         corpus.multi_label,
         corpus.text_columns,
-        [_member(cell, weights, vectors)],
-        [Temperature(result.temperature)],
+        [_member(member) for member in cell.members],
+        [Temperature(result.temperature)] if cell.partners else [],
         [corpus.ids[row] for row in corpus.rows(Role.TRAIN)],
-        unit(vectors[cell.positions(Role.TRAIN)[1]]).astype(np.float16),
+        unit(document_vectors(cell)[cell.positions(Role.TRAIN)[1]]).astype(np.float16),
         about,
     )
 
@@ -95,15 +95,17 @@ def save_unlabelled_predictions(cell: Cell, path: Path) -> bool:
     return True
 
 
-def _member(cell: Cell, weights: Path, vectors: np.ndarray) -> Member:
-    settings, bench = cell.settings, Workbench(cell)
-    load_weights(bench.model.classifier, weights / trial.WEIGHTS_FILE)
-    encoder = similarity_encoder = graph = None
+def _member(cell: Cell) -> Member:
+    settings, weights, bench = cell.settings, trial.ensure_weights(cell), Workbench(cell)
+    load_weights(bench.model.classifier, weights / WEIGHTS_FILE)
+    encoder = similarity_encoder = graph = smoothing = None
+    if settings.labels.smoothing:
+        smoothing = neighbour_steps.for_new_documents(cell, read_array(weights, "smoothed"))
     if settings.model.uses_encoder:
         encoder = encoder_steps.model_reader(cell).load(
             "fp32", weights / "encoder" if settings.is_joint else None
         )
-        bench.model.vectors = torch.from_numpy(vectors).to(bench.device)
+        bench.model.vectors = torch.from_numpy(document_vectors(cell)).to(bench.device)
     if bench.graph:
         units, summary = np.zeros((bench.graph.documents, 0), np.float32), edge_steps.load_edge_summary(cell)
         if summary and (summary.pairs or summary.held_out_links):
@@ -118,10 +120,12 @@ def _member(cell: Cell, weights: Path, vectors: np.ndarray) -> Member:
         settings,
         bench.model.classifier.eval(),
         word_steps.load_vocabulary(cell),
-        None if encoder else word_steps.load_lexicon(cell),
+        word_steps.load_lexicon(cell) if needs_lexicon(settings) else None,
         graph,
         encoder,
         similarity_encoder,
         cell.resolved.plugin,
+        smoothing,
+        Temperature(trial.load_result(cell, with_test=False).temperature),
         bench.device,
     )

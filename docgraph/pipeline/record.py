@@ -15,9 +15,10 @@ from docgraph.models.hub import Checkpoint
 from docgraph.pipeline.cell import Cell, Resolved
 from docgraph.pipeline.result import Result
 from docgraph.settings import Settings, build_settings, flatten
+from docgraph.settings.dotted import spell
 
 RECORD_FILE = "sweep.json"
-RECORD_FORMAT = 1
+RECORD_FORMAT = 2
 BASELINE_STAGE = "baseline"
 
 
@@ -41,7 +42,8 @@ class Trial:
 
     @cached_property
     def identity(self) -> str:
-        return digest([self.cell.corpus_step, self.settings, asdict(self.cell.resolved)])
+        members = [(member.settings, asdict(member.resolved)) for member in self.cell.members]
+        return digest([self.cell.corpus_step, self.settings.average, members])
 
     @property
     def is_baseline(self) -> bool:
@@ -50,15 +52,25 @@ class Trial:
     @property
     def name(self) -> str:
         """A short description, such as `gcn λ=0.7 threshold=0.97`."""
-        settings, model = self.settings, self.settings.model
-        if model.features == "tfidf":
-            return f"TF-IDF + {'SVM' if model.linear == 'svm' else 'LR'}"
-        if not model.has_gnn:
-            return f"{settings.encoder.name.rstrip('/').rpartition('/')[2]} alone"
+        return "average of " * bool(self.cell.partners) + "; ".join(
+            _name(member.settings) for member in self.cell.members
+        )
+
+
+def _name(settings: Settings) -> str:
+    model, labels = settings.model, settings.labels
+    if model.has_gnn:
         words = [model.gnn.rpartition(":")[2], *([model.features] * (model.features != "encoder"))]
         words += [f"λ={model.gnn_weight:g}"] * model.has_head
         rule = settings.graph.edge_rule
-        return " ".join([*words, f"{rule[0]}={rule[1]:g}" if rule else "no document edges"])
+        words.append(f"{rule[0]}={rule[1]:g}" if rule else "no document edges")
+    else:
+        parts = [settings.encoder.short_name] * model.uses_encoder + [
+            "TF-IDF",
+            model.linear_name,
+        ] * model.is_lexical
+        words = [" + ".join(parts), *["alone"] * (settings.is_baseline and model.uses_encoder)]
+    return " ".join([*words, *(f"{name}={spell(value)}" for name, value in labels.in_use.items())])
 
 
 @dataclass
@@ -105,13 +117,19 @@ class SweepRecord:
 
 def _plain(trial: Trial) -> dict[str, Any]:
     cell = trial.cell
-    return {
+    return _plain_cell(cell) | {
         "data": trial.data,
         "stages": trial.stages,
-        "settings": flatten(cell.settings),
         "result": vars(trial.result) if trial.result else None,
         "error": trial.error,
         "reused": trial.reused,
+        "partners": [_plain_cell(partner) for partner in cell.partners],
+    }
+
+
+def _plain_cell(cell: Cell) -> dict[str, Any]:
+    return {
+        "settings": flatten(cell.settings),
         "cache": str(cell.store.root),
         "corpus": cell.corpus_step.key,
         "resolved": asdict(cell.resolved),
@@ -119,17 +137,21 @@ def _plain(trial: Trial) -> dict[str, Any]:
 
 
 def _trial(stored: dict[str, Any]) -> Trial:
+    result = Result(**stored["result"]) if stored["result"] else None
+    return Trial(_cell(stored), stored["data"], stored["stages"], result, stored["error"], stored["reused"])
+
+
+def _cell(stored: dict[str, Any]) -> Cell:
     encoder, similarity, plugin = (stored["resolved"][name] for name in ("encoder", "similarity", "plugin"))
     resolved = Resolved(
         encoder and Checkpoint(**encoder),
         similarity and Checkpoint(**similarity),
         plugin and Plugin(**plugin),
     )
-    cell = Cell(
+    return Cell(
         Store(locate(stored["cache"])),
         Step("corpus", stored["corpus"]),
         build_settings(stored["settings"]),
         resolved,
+        tuple(map(_cell, stored.get("partners", []))),
     )
-    result = Result(**stored["result"]) if stored["result"] else None
-    return Trial(cell, stored["data"], stored["stages"], result, stored["error"], stored["reused"])

@@ -47,7 +47,7 @@ class Candidate:
     @property
     def is_control(self) -> bool:
         """It has no document edges, whether by its settings or because no pair passed its threshold."""
-        return self.results[0].document_edges == 0
+        return self.results[0].document_edges == 0 and not self.settings.labels.smoothing
 
 
 def candidates(trials: Iterable[Trial]) -> list[Candidate]:
@@ -57,7 +57,7 @@ def candidates(trials: Iterable[Trial]) -> list[Candidate]:
         groups.setdefault(digest([trial.data, trial.settings.model_dump(exclude={"seed"})]), []).append(trial)
     sound = [group for group in groups.values() if not any(trial.error for trial in group)]
     whole = [group for group in sound if all(trial.result for trial in group)]
-    if not any(group[0].settings.model.has_gnn for group in whole):  # early in a sweep, show what there is
+    if all(group[0].is_baseline for group in whole):  # early in a sweep, show what there is
         whole = [[trial for trial in group if trial.result] for group in sound]
     return [Candidate(group) for group in whole if group]
 
@@ -70,3 +70,17 @@ def ranked(trials: Iterable[Trial]) -> list[Candidate]:
 def ranked_with_edges(trials: Iterable[Trial]) -> list[Candidate]:
     """As `ranked`, with controls last: the control never counts as the best threshold."""
     return sorted(ranked(trials), key=lambda candidate: candidate.is_control)
+
+
+def best_of_other_encoders(settings: Settings, trials: Iterable[Trial]) -> list[Trial]:
+    """What a cell is averaged with. Cells of one encoder err alike, and each would run it again on new text."""
+
+    def encoder(of: Settings) -> object:
+        return of.model.uses_encoder and (of.encoder.name, of.is_finetuned)
+
+    best: dict[object, Trial] = {}
+    for candidate in ranked(trial for trial in trials if trial.settings.average == 1):
+        if encoder(candidate.settings) not in (False, encoder(settings)):
+            same_seed = (trial for trial in candidate.trials if trial.settings.seed == settings.seed)
+            best.setdefault(encoder(candidate.settings), next(same_seed, candidate.trials[0]))
+    return list(best.values())[: settings.average - 1]

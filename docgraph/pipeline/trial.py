@@ -1,6 +1,7 @@
 """A trial: its result, its weights, and its score on the test set, each a step of its own."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import asdict, astuple
 from pathlib import Path
 from typing import Any
@@ -12,40 +13,38 @@ from docgraph.cache.files import read_array, read_json, write_arrays, write_json
 from docgraph.cache.keys import Step
 from docgraph.corpus.splits import Role
 from docgraph.errors import StorageError
-from docgraph.inference.calibration import Temperature, probabilities
-from docgraph.inference.member import save_weights
+from docgraph.inference.calibration import Temperature, as_scores, probabilities
 from docgraph.models.catalogue import layer_class
 from docgraph.models.edges import too_dense
-from docgraph.pipeline import edge_steps, encoder_steps, word_steps
+from docgraph.pipeline import edge_steps, encoder_steps, neighbour_steps, word_steps
 from docgraph.pipeline.cell import Cached, Cell, Resolved
+from docgraph.pipeline.fitting import Training
+from docgraph.pipeline.labelling import Scores, labelling_identity
 from docgraph.pipeline.result import RESULT_FORMAT, Result
-from docgraph.pipeline.workbench import Workbench, feature_scale, graph_identity
+from docgraph.pipeline.workbench import feature_scale, graph_identity
 from docgraph.settings import Settings
 from docgraph.training.checkpoints import Checkpoints
 from docgraph.training.metrics import measure
-from docgraph.training.recipes import FullBatch, Joint
-from docgraph.training.trainer import History, OnEpoch, fit
+from docgraph.training.trainer import History, OnEpoch
 
 SCORED_ROLES = (Role.VALIDATION, Role.TEST, Role.UNLABELLED)
-WEIGHTS_FILE = "classifier.safetensors"
 LINEAGE_FILE = "lineage.json"
 _EVICTIONS_BORNE = 4
 
 
-def shared_steps(cell: Cell) -> list[Cached]:
-    """The costly steps that this cell may have in common with others."""
-    settings, model, steps = cell.settings, cell.settings.model, []
+def shared_steps(cell: Cell) -> Iterator[Cached]:
+    """The costly steps that this cell may have in common with others. Each one's key may need the earlier built."""
+    settings, model, sides = cell.settings, cell.settings.model, sorted({False, cell.is_inductive})
     if model.has_gnn:
-        steps.append(word_steps.text_graph(cell))
+        yield word_steps.text_graph(cell)
     if settings.has_document_edges:
-        steps.append(edge_steps.edge_summary(cell))
+        yield edge_steps.edge_summary(cell)
     if model.uses_encoder:
-        steps += [
-            encoder_steps.model_reader(cell).vectors(held_out) for held_out in {False, cell.is_inductive}
-        ]
+        yield from (encoder_steps.model_reader(cell).vectors(held_out) for held_out in sides)
     if model.has_head:
-        steps.append(encoder_steps.head(cell))
-    return steps
+        yield encoder_steps.head(cell)
+    for kind in settings.neighbour_shares:
+        yield from (neighbour_steps.nearest(cell, kind, held_out) for held_out in sides)
 
 
 def accepts_dense(settings: Settings, resolved: Resolved) -> bool:
@@ -63,7 +62,7 @@ def _identity(cell: Cell) -> dict[str, Any]:
     settings, model = cell.settings, cell.settings.model
     identity: dict[str, Any] = {"task": cell.corpus.task_digest, "scoring": settings.data.scoring}
     if model.has_head:
-        identity["head"] = encoder_steps.head(cell).step
+        identity["head"] = encoder_steps.head_identity(cell)
     if model.uses_encoder:
         identity["vectors"] = encoder_steps.model_reader(cell).vectors().step
     if model.has_gnn:
@@ -76,11 +75,14 @@ def _identity(cell: Cell) -> dict[str, Any]:
             "train": settings.train.model_dump() | {"epochs": settings.epochs, "patience": settings.patience},
             "run": [settings.seed * is_random, settings.metric, settings.is_joint],
         }
-    return identity
+    return identity | labelling_identity(cell)
 
 
 def trial(cell: Cell, on_epoch: OnEpoch | None = None) -> Cached:
     """Making this key builds the cell's document edges, if they aren't stored."""
+    if cell.partners:
+        members = [trial(member).step for member in cell.members]
+        return cell.cached("trial", 1, lambda folder: _average(cell, folder), members=members)
     return cell.cached("trial", 1, lambda folder: _run(cell, folder, on_epoch), **_identity(cell))
 
 
@@ -93,7 +95,9 @@ def _encoder_fingerprint(cell: Cell) -> str | None:
     return cell.store.fingerprint(encoder_steps.finetuned(cell).step) if cell.settings.is_finetuned else None
 
 
-def _lineage(cell: Cell) -> dict[str, str | None]:
+def _lineage(cell: Cell) -> dict[str, Any]:
+    if cell.partners:
+        return {"members": [cell.store.fingerprint(trial(member).step) for member in cell.members]}
     return {"weights": cell.store.fingerprint(weights_step(cell)), "encoder": _encoder_fingerprint(cell)}
 
 
@@ -101,6 +105,8 @@ def has_weights(cell: Cell) -> bool:
     """Whether the very weights that gave the result are stored, and the very encoder that they were trained on."""
     store, is_finetuned = cell.store, cell.settings.is_finetuned
     result = store.find(trial(cell).step)
+    if result and cell.partners:
+        return all(map(has_weights, cell.members)) and read_json(result / LINEAGE_FILE) == _lineage(cell)
     if not (result and store.find(weights_step(cell))):
         return False
     if is_finetuned and not store.find(encoder_steps.finetuned(cell).step):
@@ -110,11 +116,17 @@ def has_weights(cell: Cell) -> bool:
 
 
 def ensure_weights(cell: Cell) -> Path:
-    """Another device or thread count may train other weights, so their result is made again with them."""
-    if cell.settings.is_finetuned:
+    """Another device or thread count may train other weights, so their result is made again with them.
+
+    For an average, the folder is its first member's.
+    """
+    if cell.partners:
+        for member in cell.members:
+            ensure_weights(member)
+    elif cell.settings.is_finetuned:
         encoder_steps.finetuned(cell).folder()
     for _ in range(_EVICTIONS_BORNE):
-        if has_weights(cell) and (weights := cell.store.find(weights_step(cell))):
+        if has_weights(cell) and (weights := cell.store.find(weights_step(cell.members[0]))):
             return weights
         for outdated in (trial(cell), score_on_test(cell)):
             cell.store.remove(outdated.step)
@@ -124,8 +136,9 @@ def ensure_weights(cell: Cell) -> Path:
 
 def is_finished(cell: Cell) -> bool:
     """Whether the result is stored. This builds nothing."""
-    if cell.settings.has_document_edges and not cell.store.find(edge_steps.edge_summary(cell).step):
-        return False
+    for member in cell.members:
+        if member.settings.has_document_edges and not cell.store.find(edge_steps.edge_summary(member).step):
+            return False
     return cell.store.find(trial(cell).step) is not None
 
 
@@ -154,77 +167,42 @@ def load_result(cell: Cell, with_test: bool = True) -> Result:
     return Result.read(cached.folder(), cached.step.key, test, edges)
 
 
-class _Training:
-    def __init__(self, cell: Cell, on_epoch: OnEpoch | None, checkpoints: Checkpoints) -> None:
-        settings, corpus = cell.settings, cell.corpus
-        self.bench = bench = Workbench(cell)
-        self.encoder, self.held_out_vectors, self.history = None, None, History()
-        if not settings.model.has_gnn:
-            if settings.is_finetuned:
-                self.history = History(**encoder_steps.finetuned(cell).json("history"))
-            return
-        targets = torch.from_numpy(corpus.targets(Role.TRAIN)).to(bench.device)
-        task = (
-            bench.model,
-            bench.positions(Role.TRAIN),
-            targets,
-            bench.audience(Role.VALIDATION),
-            settings.train,
-        )
-        if settings.is_joint:
-            reader = encoder_steps.model_reader(cell)
-            self.encoder = encoder = reader.load(settings.precision)
-            texts = encoder.tokenise(reader.texts(held_out=False))
-            recipe: FullBatch = Joint(*task, encoder, texts, reader.tokens(encoder, Role.VALIDATION))
-        else:
-            recipe = FullBatch(*task)
-        torch.manual_seed(settings.seed)  # again, since a step built above may have drawn numbers
-        validation = corpus.targets(Role.VALIDATION)
-        self.history = fit(
-            recipe,
-            validation,
-            settings.metric,
-            settings.epochs,
-            settings.patience,
-            on_epoch=on_epoch,
-            checkpoints=checkpoints,
-        )
-        if self.encoder and cell.is_inductive:
-            encoder.precision = "fp32"
-            self.held_out_vectors = (
-                encoder.encode(encoder.tokenise(reader.texts(held_out=True))).cpu().numpy()
-            )
-
-    def score(self, role: Role) -> torch.Tensor:
-        return self.bench.model.score(self.bench.audience(role, self.held_out_vectors)).cpu()
-
-    def save(self, folder: Path) -> None:
-        save_weights(self.bench.model.classifier, folder / WEIGHTS_FILE)
-        if self.encoder:
-            self.encoder.save(folder / "encoder")
-            write_arrays(folder, vectors=self.bench.model.vectors.cpu().numpy())
-        if self.held_out_vectors is not None:
-            write_arrays(folder, held_out_vectors=self.held_out_vectors)
-
-
 def _run(cell: Cell, folder: Path, on_epoch: OnEpoch | None) -> None:
     check_fits(cell)
-    for step in shared_steps(cell) + ([feature_scale(cell)] if cell.settings.model.min_max_scaling else []):
+    for step in shared_steps(cell):
         step.folder()
+    if cell.settings.model.min_max_scaling:
+        feature_scale(cell).folder()
     corpus, started = cell.corpus, time.monotonic()
     checkpoints = Checkpoints(cell.store, trial(cell).step, corpus.name, _encoder_fingerprint(cell))
-    training, targets = _Training(cell, on_epoch, checkpoints), corpus.targets(Role.VALIDATION)
-    scores = {role: training.score(role) for role in SCORED_ROLES if len(corpus.rows(role))}
+    training = Training(cell, on_epoch, checkpoints)
+    scores = training.labelling.run()
+    cell.store.put(weights_step(cell), training.save, corpus.name)
+    _write_result(
+        cell, folder, scores, training.history, time.monotonic() - started + checkpoints.earlier_seconds
+    )
+
+
+def _average(cell: Cell, folder: Path) -> None:
+    members, scores = cell.members, {}
+    for role in SCORED_ROLES:
+        mean = np.mean([load_probabilities(member, role) for member in members], axis=0)
+        scores[role] = as_scores(mean, cell.corpus.multi_label)
+    seconds = sum(load_result(member, with_test=False).seconds for member in members)
+    _write_result(cell, folder, scores, History(), seconds)
+
+
+def _write_result(cell: Cell, folder: Path, scores: Scores, history: History, seconds: float) -> None:
+    targets = cell.corpus.targets(Role.VALIDATION)
     temperature = Temperature.fit(scores[Role.VALIDATION], torch.from_numpy(targets))
     calibrated = {role: probabilities(temperature(score)) for role, score in scores.items()}
-    nothing = np.empty((0, len(corpus.classes)), np.float32)
+    nothing = np.empty((0, len(cell.corpus.classes)), np.float32)
     write_arrays(folder, **{role.name.lower(): calibrated.get(role, nothing) for role in SCORED_ROLES})
-    cell.store.put(weights_step(cell), training.save, corpus.name)
     write_json(folder / LINEAGE_FILE, _lineage(cell))
     result = {
         "format": RESULT_FORMAT,
         "validation": measure(calibrated[Role.VALIDATION], targets),
         "temperature": temperature.value,
-        "seconds": time.monotonic() - started + checkpoints.earlier_seconds,
+        "seconds": seconds,
     }
-    write_json(folder / "result.json", result | asdict(training.history))
+    write_json(folder / "result.json", result | asdict(history))

@@ -92,7 +92,7 @@ class Workbench:
         """`held_out_vectors` replace the cached ones, once a trial has changed the encoder."""
         cell = self.cell
         held_out, positions = cell.positions(role)
-        if not held_out and cell.settings.model.features != "tfidf":
+        if not held_out and not cell.settings.model.is_lexical:
             return self.positions(role)
         inputs = encoder_steps.load_inputs(cell, held_out) if held_out_vectors is None else held_out_vectors
         attachment = None

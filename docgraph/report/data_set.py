@@ -54,8 +54,8 @@ class DataSet(Study):
 
     @property
     def published_scores(self) -> Published:
-        """Only accuracy was published."""
-        return self.published if self.metric == "accuracy" else Published()
+        """Only test accuracy was published."""
+        return self.published if self.metric == "accuracy" and self.role == Role.TEST else Published()
 
     def entry(
         self,
@@ -64,7 +64,9 @@ class DataSet(Study):
         published: float | str | None = None,
         is_chosen: bool = False,
     ) -> Entry:
-        mean, deviation = self.score(candidate, role) if candidate else (None, None)
+        mean = deviation = None
+        if candidate and (role != Role.TEST or candidate.results[0].test):
+            mean, deviation = self.score(candidate, role)
         return Entry(mean, deviation=deviation, published=published, is_chosen=is_chosen)
 
 

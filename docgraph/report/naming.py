@@ -26,17 +26,24 @@ class Family:
     encoder: str | None
     recipe: str | None
     linear: str | None
+    additions: tuple[str, ...]
 
     @classmethod
     def of(cls, settings: Settings) -> "Family":
         model = settings.model
         recipe = "cached" if settings.is_finetuned and not settings.is_joint else settings.recipe
+        additions = {
+            "smoothing": settings.labels.smoothing,
+            "self-training": settings.labels.self_training,
+            f"averaged with up to {settings.average - 1} more": settings.average > 1,
+        }
         return cls(
-            model.features if model.has_gnn or model.features == "tfidf" else "encoder",
+            model.features if model.has_gnn or model.is_lexical else "encoder",
             model.gnn if model.has_gnn else None,
-            settings.encoder.name.rstrip("/").rpartition("/")[2] if model.uses_encoder else None,
+            settings.encoder.short_name if model.uses_encoder else None,
             recipe if model.uses_encoder else None,
-            model.linear if model.features == "tfidf" else None,
+            model.linear_name if model.is_lexical else None,
+            tuple(name for name, is_used in additions.items() if is_used),
         )
 
     @property
@@ -46,12 +53,11 @@ class Family:
         return gnn.upper() if gnn in GNN_NAMES else gnn.rpartition(":")[2].rpartition("/")[2]
 
     def __str__(self) -> str:
-        if self.linear:
-            return f"TF-IDF + {'SVM' if self.linear == 'svm' else 'LR'}"
-        encoder = f"{self.encoder} ({self.recipe})"
-        if not self.gnn:
-            return f"{encoder} alone"
-        return f"{encoder} + " * bool(self.encoder) + self.gnn_name + _FEATURE_NAMES[self.features]
+        parts = [f"{self.encoder} ({self.recipe})"] * bool(self.encoder)
+        parts += [f"TF-IDF + {self.linear}"] * bool(self.linear)
+        parts += [self.gnn_name + _FEATURE_NAMES[self.features]] if self.gnn else []
+        is_alone = not (self.linear or self.gnn or self.additions)
+        return ", ".join([" + ".join(parts) + " alone" * is_alone, *self.additions])
 
 
 def edge_rule(settings: Settings) -> EdgeRule:

@@ -225,7 +225,7 @@ def same_label_shares(data_sets: list[DataSet]) -> Table:
 
 
 def _kind(candidate: Candidate) -> tuple[Family, bool]:
-    return Family.of(candidate.settings), not candidate.is_control
+    return Family.of(candidate.settings), candidate.results[0].document_edges > 0
 
 
 def _plain_models_first(kind: tuple[Family, bool]) -> tuple[bool, bool, str, bool]:

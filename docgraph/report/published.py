@@ -26,6 +26,8 @@ def model_names() -> list[str]:
 
 def counterpart(family: Family, has_edges: bool) -> str | None:
     """The name of the published model that this one reproduces."""
+    if family.additions or family.features == "encoder_tfidf":
+        return None
     ours = (asdict(family) | {"edges": has_edges}).items()
     alike = (model for model in _figures()["models"] if "like" in model and model["like"].items() <= ours)
     return next((model["name"] for model in alike), None)

@@ -47,7 +47,7 @@ pair_scores:
 # `like` says which of our models a row stands beside. A row without it is only quoted.
 models:
   - name: TF-IDF + LR
-    like: {linear: logistic}
+    like: {linear: LR}
     scores: [83.19, 93.74, 86.95, 54.66, 74.59]
   - name: LSTM
     scores: [65.71, 93.68, 85.54, 41.13, 75.06]

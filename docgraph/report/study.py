@@ -16,7 +16,13 @@ from docgraph.settings import EDGE_RULES, flatten
 Key = TypeVar("Key", bound=Hashable)
 Item = TypeVar("Item")
 
-_EDGE_SETTINGS = (*EDGE_RULES, "graph.similarity_")
+_EDGE_SETTINGS = (
+    *EDGE_RULES,
+    "graph.similarity_",
+    "labels.smoothing",
+    "labels.neighbours",
+    "labels.word_share",
+)
 _PAPER_MODEL = ("encoder", "gcn", 0.7)
 
 
@@ -73,9 +79,13 @@ class Study:
     def metric(self) -> str:
         return self.winner.settings.metric
 
-    @property
+    @cached_property
     def role(self) -> Role:
-        """The documents that scores are reported on."""
+        """The documents that cells are compared on. A space may score only its winner on the test set."""
+        return Role.TEST if all(candidate.results[0].test for candidate in self.ranking) else Role.VALIDATION
+
+    @property
+    def winner_role(self) -> Role:
         return Role.TEST if self.winner.results[0].test else Role.VALIDATION
 
     def measure(self, role: Role | None = None) -> str:

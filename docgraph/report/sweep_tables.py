@@ -18,6 +18,7 @@ MOST_HEAT_MAP_LINES = 24
 _SHOWN_CELLS = 10
 _DESCRIBED = (
     "seed",
+    "average",
     "recipe",
     "encoder.name",
     "model.gnn",
@@ -84,7 +85,7 @@ def heat_maps(data_set: DataSet) -> list[Table]:
 
 
 def ranking(data_set: DataSet) -> Table:
-    roles = list(dict.fromkeys([Role.VALIDATION, data_set.role]))
+    roles = list(dict.fromkeys([Role.VALIDATION, data_set.winner_role]))
     flat = {id(cell): flatten(cell.settings) for cell in data_set.ranking}
     varied = {
         family: [name for name in _varied([flat[id(cell)] for cell in cells]) if name not in _DESCRIBED]

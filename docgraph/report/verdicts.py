@@ -12,7 +12,7 @@ from docgraph.report.stored import NotStored, read_only, stored_probabilities
 from docgraph.report.study import Study, are_twins, edge_pair
 
 GRAPH_MODEL = "the graph model"
-"""The subject where the rival lacks the encoder too, so that the difference can't be credited to the graph."""
+"""The subject where the rival lacks more than the graph, so that the difference can't be credited to the graph."""
 
 
 @dataclass(frozen=True)
@@ -67,19 +67,25 @@ def verdicts(record: SweepRecord, data: str) -> list[str]:
 
 
 def comparisons(study: Study) -> list[Comparison]:
-    if not study.graph_models:
+    richer = [candidate for candidate in study.ranking if not candidate.settings.is_baseline]
+    graph = next((candidate for candidate in richer if candidate.settings.uses_graph), None)
+    if graph is None:
         return []
-    graph = study.graph_models[0]
     ours = Family.of(graph.settings)
-    plain = [(Family.of(candidate.settings), candidate) for candidate in study.ranking]
-    plain = [(family, candidate) for family, candidate in plain if not family.gnn]
+    plain = [
+        (Family.of(candidate.settings), candidate)
+        for candidate in study.ranking
+        if candidate.settings.is_baseline
+    ]
     # The graph model's own encoder first, or a better encoder would pass for a better graph.
     plain.sort(key=lambda pair: (pair[0].encoder != ours.encoder, _is_frozen(pair[0]) != _is_frozen(ours)))
     encoders = [candidate for family, candidate in plain if family.encoder]
     linear = [candidate for family, candidate in plain if family.linear]
-    pairs = [("the graph", "the encoder alone", graph, rival) for rival in encoders[:1]]
+    adds_only_a_graph = not ours.linear and graph.settings.average == 1
+    subject = "the graph" if adds_only_a_graph else GRAPH_MODEL
+    pairs = [(subject, "the encoder alone", graph, rival) for rival in encoders[:1]]
     pairs += [(GRAPH_MODEL, "the linear TF-IDF model", graph, rival) for rival in linear[:1]]
-    if pair := edge_pair(study.graph_models):
+    if pair := edge_pair(richer):
         rival = "the same model without them" if are_twins(*pair) else "the best model without them"
         pairs.append(("document edges", rival, *pair))
     return [
@@ -93,7 +99,7 @@ def caveats(found: list[Comparison]) -> list[str]:
     notes = []
     if any(comparison.study.role == Role.VALIDATION for comparison in found):
         notes.append(
-            "There is no test set, so the cells are compared on the validation documents that chose them, "
+            "Without test scores for both, cells are compared on the validation documents that chose them, "
             "which flatters the side that had more cells to choose from."
         )
     if any(not comparison.interval for comparison in found):

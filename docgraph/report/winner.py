@@ -25,8 +25,10 @@ class Winner:
         self.vectors_file: str | None = None
         self.omissions: list[str] = []
         with self._optional("Scores by class, confusions and mistakes are left out", "corpus or predictions"):
-            probabilities = stored_probabilities(trial, study.role)
-            self._diagnose(Diagnosis(study.data, read_only(trial.cell).corpus, study.role, probabilities))
+            probabilities = stored_probabilities(trial, study.winner_role)
+            self._diagnose(
+                Diagnosis(study.data, read_only(trial.cell).corpus, study.winner_role, probabilities)
+            )
         with self._optional("Top words are left out", "words or predictions"):
             self.tables["words"] = top_words(trial, study.trials)
         with self._optional("The map of the documents is left out", "document vectors"):

@@ -85,6 +85,10 @@ class EncoderSettings(Section):
     max_tokens: int = setting(256, "Tokens that it reads at once, or its own limit if that is lower.", ge=4)
     chunks: int = setting(1, "Pieces of `max_tokens` that it reads of a text. The rest is cut.", ge=1, le=64)
 
+    @property
+    def short_name(self) -> str:
+        return self.name.rstrip("/").rpartition("/")[2]
+
 
 class FinetuneSettings(Section):
     epochs: int | None = setting(None, "Upper bound. Null: enough for 600 steps, from 3 to 20.", ge=1)
@@ -101,9 +105,10 @@ class FinetuneSettings(Section):
 class ModelSettings(Section):
     gnn: str = setting("gcn", f"{', '.join(GNN_NAMES)}, none, `package.module:Class` or `file.py:Class`.")
     gnn_weight: float = setting(0.7, "λ: the GNN's share of the prediction, beside the head's.", ge=0, le=1)
-    features: Literal["encoder", "encoder_words", "one_hot", "tfidf"] = setting(
+    features: Literal["encoder", "encoder_words", "one_hot", "tfidf", "encoder_tfidf"] = setting(
         "encoder",
-        "The encoder's vectors with zero or learned word rows, one-hot nodes, or TF-IDF (with no GNN).",
+        "The encoder's vectors with zero or learned word rows, or one-hot nodes. "
+        "With no GNN: TF-IDF, alone or joined to the encoder's vectors.",
     )
     layers: int = setting(2, "Depth of the GNN.", ge=1, le=16)
     hidden: int = setting(200, "Width of a hidden layer, or of each of its GAT heads.", ge=1)
@@ -116,7 +121,7 @@ class ModelSettings(Section):
     standardise: bool = setting(True, "Centre and scale the encoder's vectors before the GNN.")
     min_max_scaling: bool = setting(False, "Scale one-hot features by their propagated range, as SGC does.")
     linear: Literal["logistic", "svm"] = setting("logistic", "How a head is fitted to fixed features.")
-    word_pairs: bool = setting(False, "Add pairs of adjacent words to `tfidf` features.")
+    word_pairs: bool = setting(False, "Add pairs of adjacent words to TF-IDF features.")
 
     @field_validator("gnn")
     @classmethod
@@ -127,8 +132,8 @@ class ModelSettings(Section):
 
     @model_validator(mode="after")
     def _compatible(self) -> Self:
-        if self.features == "tfidf" and self.gnn != "none":
-            raise ValueError("model.features=tfidf is a linear model; set model.gnn=none with it")
+        if self.is_lexical and self.gnn != "none":
+            raise ValueError(f"model.features={self.features} is a linear model; set model.gnn=none with it")
         if self.min_max_scaling and self.features != "one_hot":
             raise ValueError("model.min_max_scaling needs model.features=one_hot")
         return self
@@ -140,6 +145,15 @@ class ModelSettings(Section):
     @property
     def has_head(self) -> bool:
         return self.gnn == "none" or self.gnn_weight < 1
+
+    @property
+    def is_lexical(self) -> bool:
+        """Whether the head reads TF-IDF."""
+        return self.features in ("tfidf", "encoder_tfidf")
+
+    @property
+    def linear_name(self) -> str:
+        return "SVM" if self.linear == "svm" else "LR"
 
     @property
     def is_plugin(self) -> bool:
@@ -163,11 +177,33 @@ class TrainSettings(Section):
     )
 
 
+class LabelSettings(Section):
+    smoothing: float = setting(
+        0.0,
+        "α: the share of a prediction that comes from the nearest documents and their labels.",
+        ge=0,
+        le=0.9,
+    )
+    neighbours: int = setting(10, "Nearest documents of each kind that smoothing reads.", ge=1, le=256)
+    word_share: float = setting(0.0, "The share of TF-IDF's neighbours, beside the encoder's.", ge=0, le=1)
+    self_training: int = setting(0, "Rounds of fitting a linear model to its own surest labels.", ge=0, le=10)
+    refit: bool = setting(False, "After validation, let a linear model and smoothing use its labels too.")
+
+    @property
+    def in_use(self) -> dict[str, Any]:
+        """The settings that are switched on."""
+        unused = set() if self.smoothing else {"neighbours", "word_share"}
+        return self.model_dump(exclude_defaults=True, exclude=unused)
+
+
 class Settings(Section):
     recipe: Literal["frozen", "cached", "joint"] = setting("frozen", "How the encoder is trained.")
     seed: int = setting(0, "Seed of the trial.", ge=0, lt=2**32)
     metric: Metric = setting("accuracy", "What chooses epochs and winners, on validation.")
     precision: Literal["auto", "fp32", "bf16"] = setting("auto", "The encoder's. `auto`: bf16 where native.")
+    average: int = setting(
+        1, "In a sweep: average with the best cells of other encoders, so many in all.", ge=1
+    )
     data: DataSettings = DataSettings()
     words: WordSettings = WordSettings()
     graph: GraphSettings = GraphSettings()
@@ -175,16 +211,45 @@ class Settings(Section):
     finetune: FinetuneSettings = FinetuneSettings()
     model: ModelSettings = ModelSettings()
     train: TrainSettings = TrainSettings()
+    labels: LabelSettings = LabelSettings()
 
     @model_validator(mode="after")
     def _compatible(self) -> Self:
         if self.is_joint and self.train.optimizer == "lbfgs":
             raise ValueError("train.optimizer=lbfgs needs fixed vectors; choose the recipe frozen or cached")
+        if self.is_joint and self.labels.smoothing:
+            raise ValueError("labels.smoothing needs fixed vectors; choose the recipe frozen or cached")
+        if self.labels.self_training and not self.is_linear:
+            raise ValueError(
+                "labels.self_training needs a linear model; set model.gnn=none and model.features=encoder_tfidf"
+            )
         return self
 
     @property
     def is_baseline(self) -> bool:
-        return not self.model.has_gnn
+        """TF-IDF or an encoder, alone."""
+        is_plain = not self.labels.in_use and self.average == 1
+        return is_plain and not self.model.has_gnn and self.model.features != "encoder_tfidf"
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the whole classifier is fitted to fixed features, which takes seconds to repeat."""
+        return not (self.model.has_gnn or self.has_finetuned_head)
+
+    @property
+    def has_finetuned_head(self) -> bool:
+        return self.is_finetuned and not self.model.is_lexical
+
+    @property
+    def uses_graph(self) -> bool:
+        return self.model.has_gnn or self.labels.smoothing > 0
+
+    @property
+    def neighbour_shares(self) -> dict[str, float]:
+        """The kinds of neighbours that smoothing reads, each with its share."""
+        words = self.labels.word_share if self.model.uses_encoder else 1
+        shares = {"words": words, "encoder": 1 - words}
+        return {kind: share for kind, share in shares.items() if share and self.labels.smoothing}
 
     @property
     def is_joint(self) -> bool:

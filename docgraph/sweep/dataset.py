@@ -1,18 +1,19 @@
 """One data set's part of a sweep: its trials, stage by stage."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from docgraph import progress
 from docgraph.cache.keys import Step
 from docgraph.cache.store import Store
 from docgraph.corpus.documents import DataSource
 from docgraph.pipeline import trial as trials
-from docgraph.pipeline.cell import Cell, Resolved
+from docgraph.pipeline.cell import Cell, Resolved, load_corpus
 from docgraph.pipeline.edge_steps import check_size, load_edge_summary
 from docgraph.pipeline.record import BASELINE_STAGE, Trial
-from docgraph.pipeline.selection import ranked_with_edges
+from docgraph.pipeline.selection import best_of_other_encoders, ranked_with_edges
 from docgraph.pipeline.single import with_precision
 from docgraph.settings import Flat, Settings
+from docgraph.sweep.estimate import Shape
 from docgraph.sweep.request import Request
 from docgraph.sweep.space import Stage
 from docgraph.training.hardware import Hardware
@@ -61,11 +62,15 @@ class DataSet:
         settings = with_precision(settings, self.hardware)
         if settings not in self.trials:
             cell = self.cell(settings)
-            stored = trials.load_result(cell) if trials.is_finished(cell) else None
-            self.trials[settings], self._points[settings] = (
-                Trial(cell, self.name, [], stored, reused=bool(stored)),
-                point,
+            if settings.average > 1:
+                partners = best_of_other_encoders(settings, self.trials.values())
+                cell = replace(cell, partners=tuple(partner.cell for partner in partners))
+            sees_test = self.request.space.test == "all"
+            stored = trials.load_result(cell, sees_test) if trials.is_finished(cell) else None
+            self.trials[settings] = Trial(
+                cell, self.name, [], stored, reused=bool(stored), sees_test=sees_test
             )
+            self._points[settings] = point
         trial = self.trials[settings]
         trial.stages = list(dict.fromkeys([*trial.stages, stage]))
         return trial
@@ -77,7 +82,8 @@ class DataSet:
         ]
 
     def grid(self, stage: Stage, start: Flat) -> list[Trial]:
-        cells = self.request.grid(self.source, stage, start)
+        words = Shape.of(load_corpus(self.store, self.corpus_step)).words
+        cells = self.request.grid(self.source, stage, start, words)
         return self.baselines([settings for _, settings in cells]) + [
             self.trial(settings, stage.name, point) for point, settings in cells
         ]

@@ -36,7 +36,7 @@ def restore_weights(winner: Candidate, folder: Path, cluster: Cluster) -> None:
     if not (export.is_saved(trial.cell, folder / MODEL_FOLDER) or trials.has_weights(trial.cell)):
         progress.say(f"{trial.data}: the winner's weights are no longer cached, so it is trained again")
         cluster.call(trials.ensure_weights, trial.cell)
-        trial.result, trial.reused = trials.load_result(trial.cell), False
+        trial.result, trial.reused = trials.load_result(trial.cell, trial.sees_test), False
 
 
 def deliver(winner: Candidate, folder: Path) -> dict[str, Any]:
@@ -44,8 +44,12 @@ def deliver(winner: Candidate, folder: Path) -> dict[str, Any]:
     trial = winner.best_trial
     progress.say(f"{trial.data}: saving the winner", transient=True)
     export.save_model(trial.cell, folder / MODEL_FOLDER)
+    for seed in winner.trials:
+        seed.result, seed.sees_test = trials.load_result(seed.cell), True
     entry: dict[str, Any] = {"settings": flatten(trial.settings), "test_accuracy": None}
     entry |= trials.load_result(trial.cell).metrics
+    if trial.cell.partners:
+        entry["averaged_with"] = [flatten(partner.settings) for partner in trial.cell.partners]
     entry["model"] = str(folder / MODEL_FOLDER)
     if len(winner.trials) > 1:
         entry["mean"] = winner.metrics

@@ -25,6 +25,7 @@ _TOKENS_PER_WORD = 1.25
 _DENSE_BELOW = 0.8  # a threshold under this is taken to join nearly all pairs
 _PROCESS_MEMORY = 5e8
 _LOAD_SECONDS = 5
+_WORDS_AS_WIDTH = 1000  # comparing two documents by TF-IDF costs about what vectors this wide do
 
 
 @dataclass(frozen=True)
@@ -88,9 +89,11 @@ class Shape:
         return self.documents * float(self.lengths.mean())
 
     def tokens(self, reader: EncoderSettings) -> float:
-        """In a document, on average."""
+        """That are read of a document, on average."""
         kept = 0.8 if reader.text == "cleaned" else 1
-        return float(np.minimum(kept * _TOKENS_PER_WORD * self.lengths + 2, reader.max_tokens).mean())
+        return float(
+            np.minimum(kept * _TOKENS_PER_WORD * self.lengths + 2, reader.max_tokens * reader.chunks).mean()
+        )
 
 
 @dataclass(frozen=True)
@@ -130,7 +133,14 @@ class Estimator:
                 seconds + _LOAD_SECONDS, _PROCESS_MEMORY + 2 * _weights(checkpoint) + 3 * size, size
             )
             if is_finetuned:
-                tuning = self._training(checkpoint, settings, settings.finetune.batch_size)
+                one_piece = reader.model_copy(update={"chunks": 1})
+                tuning = self._training(
+                    checkpoint,
+                    one_piece,
+                    settings.precision,
+                    settings.finetune.batch_size,
+                    settings.finetune.frozen_layers,
+                )
                 seconds = finetune_epochs(settings.finetune, shape.train) * shape.train * tuning.seconds
                 costs["fine-tuning", reader, settings.finetune] = Cost(
                     seconds, tuning.memory, _weights(checkpoint)
@@ -140,6 +150,10 @@ class Estimator:
             costs["cosines", settings.similarity] = Cost(
                 1.5 * seconds, 0, 12 * min(MAX_LISTED_PAIRS, shape.documents**2)
             )
+        for kind in settings.neighbour_shares:
+            width = resolved.encoder.width if resolved.encoder and kind == "encoder" else _WORDS_AS_WIDTH
+            seconds = 3 * shape.documents**2 * width / self.rates.products["fp32"]
+            costs["neighbours", settings.words if kind == "words" else settings.encoder] = Cost(seconds)
         costs["words", settings.words] = Cost(
             1 + shape.words / 1e6, _PROCESS_MEMORY + 40 * shape.words, 10 * shape.words
         )
@@ -148,7 +162,10 @@ class Estimator:
     def trial(self, settings: Settings, resolved: Resolved) -> Cost:
         shape, rates, model, graph = self.shape, self.rates, settings.model, settings.graph
         if not model.has_gnn:
-            return Cost(1 + shape.train * shape.classes / 1e5, _PROCESS_MEMORY)
+            fits = (1 + settings.labels.self_training) * (1 + settings.labels.refit)
+            width = resolved.encoder.width if resolved.encoder else 0
+            seconds = fits * (1 + shape.train * shape.classes / 1e5)
+            return Cost(seconds, _PROCESS_MEMORY + 60 * shape.documents * width * model.is_lexical)
         nodes = shape.documents + 12 * math.sqrt(shape.words)
         inputs = resolved.encoder.width if resolved.encoder and model.features != "one_hot" else 0
         width = {"gat": model.heads * model.hidden, "sgc": shape.classes}.get(model.gnn, model.hidden)
@@ -168,7 +185,9 @@ class Estimator:
         if not (settings.is_joint and resolved.encoder):
             passes = 50 if settings.train.optimizer == "lbfgs" else 3
             return Cost(min(settings.epochs, 4 * settings.patience) * passes * seconds, memory, disk)
-        tuning = self._training(resolved.encoder, settings, settings.train.batch_size)
+        tuning = self._training(
+            resolved.encoder, settings.encoder, settings.precision, settings.train.batch_size
+        )
         epoch = shape.documents * (4 / 3 * tuning.seconds + 3 * seconds / settings.train.batch_size)
         return Cost(min(settings.epochs, 2 * settings.patience) * epoch, memory + tuning.memory, disk)
 
@@ -176,11 +195,19 @@ class Estimator:
         operations = 24 * checkpoint.depth * checkpoint.width**2 * self.shape.tokens(reader)
         return operations / (_ENCODER_EFFICIENCY * self.rates.products[precision])
 
-    def _training(self, checkpoint: Checkpoint, settings: Settings, batch_size: int) -> Cost:
+    def _training(
+        self,
+        checkpoint: Checkpoint,
+        reader: EncoderSettings,
+        precision: str,
+        batch_size: int,
+        frozen: int = 0,
+    ) -> Cost:
         """Seconds for one document, and the memory of a step."""
-        update = 3 * _weights(checkpoint) / self.rates.elementwise / batch_size
-        states = 60 * checkpoint.depth * checkpoint.width * batch_size * self.shape.tokens(settings.encoder)
-        seconds = 3 * self._encoding(checkpoint, settings.encoder, settings.precision) + update
+        trained = max(1, checkpoint.depth - frozen) / checkpoint.depth
+        update = 3 * trained * _weights(checkpoint) / self.rates.elementwise / batch_size
+        states = 60 * trained * checkpoint.depth * checkpoint.width * batch_size * self.shape.tokens(reader)
+        seconds = (1 + 2 * trained) * self._encoding(checkpoint, reader, precision) + update
         return Cost(seconds, _PROCESS_MEMORY + 6 * _weights(checkpoint) + states)
 
 

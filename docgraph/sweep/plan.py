@@ -41,7 +41,7 @@ class Planner:
 
     def part(self, request: Request, source: DataSource, shape: Shape, data: DataSet | None) -> Part:
         """With no `data`, nothing counts as stored."""
-        cells = self._cells(request, source, replace(data, trials={}, _points={}) if data else None)
+        cells = self._cells(request, source, shape, replace(data, trials={}, _points={}) if data else None)
         costs: dict[Hashable, Cost] = {}
         for settings, (count, is_stored, is_prepared) in cells.items():
             if not is_stored:
@@ -54,7 +54,7 @@ class Planner:
         return Part(source, outline(source).name, shape, total, stored, Cost.total(costs.values()))
 
     def _cells(
-        self, request: Request, source: DataSource, data: DataSet | None
+        self, request: Request, source: DataSource, shape: Shape, data: DataSet | None
     ) -> dict[Settings, tuple[int, bool, bool]]:
         """For each cell: how many it stands for, whether it is stored, and whether its shared steps are."""
         cells: dict[Settings, tuple[int, bool, bool]] = {}
@@ -63,7 +63,8 @@ class Planner:
             if data and all(is_stored for _, is_stored, _ in cells.values()):
                 start = data.start(stage, quiet=True) or {}
             start = start if stage.from_winner else {}
-            grid = request.grid(source, stage, start)
+            if not (grid := request.grid(source, stage, start, shape.words)):
+                continue
             known: list[tuple[Flat, Settings]] = [
                 ({}, settings) for settings in request.baselines(source, [settings for _, settings in grid])
             ]

@@ -95,7 +95,7 @@ class Request:
 
     def cells(self, source: DataSource, stage: Stage, point: Flat) -> list[tuple[Flat, Settings]]:
         """A point's cells, one for each seed and control, each with the point that a later stage starts from."""
-        twins: list[Flat] = [{}, {"graph.threshold": None}] if stage.control else [{}]
+        twins: list[Flat] = [{}, {"graph.threshold": None, "labels.smoothing": 0}] if stage.control else [{}]
         cells = []
         for twin in twins:
             settings = self._settings(source, point, twin)
@@ -103,11 +103,14 @@ class Request:
             cells += [(overlay(point, twin), settings.model_copy(update={"seed": seed})) for seed in seeds]
         return cells
 
-    def grid(self, source: DataSource, stage: Stage, start: Flat) -> list[tuple[Flat, Settings]]:
+    def grid(
+        self, source: DataSource, stage: Stage, start: Flat, words: float | None = None
+    ) -> list[tuple[Flat, Settings]]:
+        """With the corpus's `words`, only the cells that suit its size."""
         cells = (
             cell for point in stage.points() for cell in self.cells(source, stage, overlay(start, point))
         )
-        return [(point, settings) for point, settings in cells if stage.allows(settings)]
+        return [(point, settings) for point, settings in cells if stage.allows(settings, words)]
 
     def sample_cells(self, source: DataSource) -> list[Settings]:
         """Every stage's cells, with the last cell of the stage before standing in for its winner."""

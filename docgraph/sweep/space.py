@@ -1,5 +1,6 @@
 """A space: which cells to try. It is a YAML file of base settings and stages."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -43,6 +44,7 @@ class _SpaceFile(_Strict):
     data: list[str] | str = ["demo"]
     budget: str | int | None = None
     baselines: bool = True
+    test: Literal["all", "winner"] = "all"
     settings: dict[str, Any] = {}
     recipes: dict[Literal["frozen", "cached", "joint"], dict[str, Any]] = {}
     stages: list[_StageFile] = Field([_StageFile()], min_length=1)
@@ -85,13 +87,37 @@ def parse_duration(text: str) -> float | None:
 Axis = list[Flat] | Range
 
 
+class _Size(_Strict):
+    words_above: float = 0
+    words_up_to: float = math.inf
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    """Cells to leave out: those with all these settings, on a corpus of this size."""
+
+    settings: Flat
+    size: _Size
+
+    @classmethod
+    def parse(cls, rule: dict[str, Any]) -> "Exclusion":
+        size = {name: value for name, value in rule.items() if name in _Size.model_fields}
+        return cls(_layer({name: value for name, value in rule.items() if name not in size}), _Size(**size))
+
+    def matches(self, point: Flat, words: float | None) -> bool:
+        """While the size is unknown, only a rule for all sizes matches."""
+        size = self.size
+        fits = size == _Size() or (words is not None and size.words_above < words <= size.words_up_to)
+        return fits and all(point.get(name) == value for name, value in self.settings.items())
+
+
 @dataclass(frozen=True)
 class Stage:
     name: str
     settings: Flat
     axes: dict[str, Axis]
     is_search: bool
-    exclude: list[Flat]
+    exclude: list[Exclusion]
     from_winner: bool
     """It starts from the validation winner of the stage before."""
     control: bool
@@ -111,9 +137,9 @@ class Stage:
             combinations = product(*values)
         return (overlay(self.settings, *chosen) for chosen in combinations)
 
-    def allows(self, settings: Settings) -> bool:
+    def allows(self, settings: Settings, words: float | None = None) -> bool:
         point = flatten(settings) if self.exclude else {}
-        return not any(all(point.get(name) == value for name, value in rule.items()) for rule in self.exclude)
+        return not any(rule.matches(point, words) for rule in self.exclude)
 
 
 @dataclass(frozen=True)
@@ -122,6 +148,8 @@ class Space:
     data: list[str]
     budget: Budget
     baselines: bool
+    test: str
+    """Which cells are scored on the test set."""
     settings: Flat
     recipes: dict[str, Flat]
     """Further settings for the cells of one recipe."""
@@ -157,7 +185,14 @@ def load_space(given: str | Path) -> Space:
         recipes = {str(recipe): _layer(settings) for recipe, settings in file.recipes.items()}
         data = [file.data] if isinstance(file.data, str) else file.data
         return Space(
-            path.stem, data, Budget.parse(file.budget), file.baselines, _layer(file.settings), recipes, stages
+            path.stem,
+            data,
+            Budget.parse(file.budget),
+            file.baselines,
+            file.test,
+            _layer(file.settings),
+            recipes,
+            stages,
         )
     except yaml.YAMLError as error:
         raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
@@ -226,7 +261,9 @@ def _stage(file: _StageFile, number: int) -> Stage:
     axes = {
         name: _axis(name, values, bool(file.search)) for name, values in (file.axes or file.search).items()
     }
-    settings, exclude = _layer(file.settings), [_layer(rule) for rule in file.exclude]
+    settings, exclude = _layer(file.settings), [Exclusion.parse(rule) for rule in file.exclude]
+    if file.search and any(rule.size != _Size() for rule in exclude):
+        raise UserError(f"stage {number} is a search, whose exclusions hold at every size; use axes")
     _check_comparable(set(settings))
     return Stage(
         file.name or f"stage-{number}",

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -16,6 +17,7 @@ from docgraph import progress
 from docgraph.inference.calibration import Temperature
 from docgraph.models.features import centre_and_scale
 from docgraph.models.fusion import cross_entropy, log_probabilities
+from docgraph.models.lexicon import joined
 
 Features: TypeAlias = np.ndarray | csr_array
 
@@ -23,44 +25,73 @@ _LADDERS = {"svm": (0.125, 0.5, 2, 8), "logistic": (1, 4, 16, 64, 256, 1024)}
 """Values of C, for features of unit length. They are climbed for as long as the validation loss falls."""
 _LEAST_GAIN = 0.005
 _CERTAIN = 10.0
+_VECTOR_LENGTH = 0.6
+"""Of an encoder's vector beside TF-IDF, whose length is 1."""
+
+
+@dataclass(frozen=True)
+class Solver:
+    """All that validation chose, so that the same model can be fitted to further rows."""
+
+    kind: str
+    classes: int
+    vector_width: int
+    """The leading columns that come from an encoder, and are centred and scaled."""
+    inverse_penalty: float = 1.0
+    temperature: float = 1.0
+
+    def fit(self, features: Features, targets: np.ndarray) -> nn.Linear:
+        width = self.vector_width
+        scaled, shift, scale = _standardised(features, width)
+        weight, bias = _solve(self.kind, self.inverse_penalty, self.classes, scaled, targets)
+        weight[:, :width] /= scale
+        bias -= weight[:, :width] @ shift
+        head = nn.Linear(features.shape[1], self.classes).requires_grad_(False)
+        head.load_state_dict({"weight": torch.from_numpy(weight), "bias": torch.from_numpy(bias)})
+        return _cooled(head, self.temperature)
+
+
+def _standardised(features: Features, width: int) -> tuple[Features, np.ndarray, float]:
+    """As scikit-learn takes them, with the shift and the scale that the first `width` columns got."""
+    if isinstance(features, np.ndarray):
+        return _centred(features, 1)
+    shift, scale = np.zeros(0, np.float32), 1.0
+    if width:
+        vectors, shift, scale = _centred(features[:, :width].toarray(), _VECTOR_LENGTH)
+        features = joined(vectors, features[:, width:])
+    indices = (features.indices.astype(np.int32), features.indptr.astype(np.int32))
+    return csr_array((features.data, *indices), features.shape), shift, scale
+
+
+def _centred(vectors: np.ndarray, length: float) -> tuple[np.ndarray, np.ndarray, float]:
+    mean, deviation = centre_and_scale(torch.from_numpy(vectors))
+    scale = float(deviation) * math.sqrt(vectors.shape[1]) / length
+    return (vectors - mean.numpy()) / scale, mean.numpy(), scale
+
+
+def _cooled(head: nn.Linear, temperature: float) -> nn.Linear:
+    for parameter in head.parameters():
+        parameter.div_(temperature)
+    return head
 
 
 def fit_head(
-    kind: str,
-    classes: int,
-    train: Features,
-    targets: np.ndarray,
-    validation: Features,
-    validation_targets: np.ndarray,
-) -> nn.Linear:
+    solver: Solver, train: Features, targets: np.ndarray, validation: Features, validation_targets: np.ndarray
+) -> tuple[nn.Linear, Solver]:
     """The head is calibrated, so that an SVM's margins can be mixed and compared as probabilities."""
-    shift, scale = np.zeros(train.shape[1], np.float32), 1.0
-    if isinstance(train, np.ndarray):
-        mean, deviation = centre_and_scale(torch.from_numpy(train))
-        shift, scale = mean.numpy(), float(deviation) * math.sqrt(train.shape[1])
-        train = (train - shift) / scale
-    else:
-        train = csr_array(
-            (train.data, train.indices.astype(np.int32), train.indptr.astype(np.int32)), train.shape
-        )
-    truth = torch.from_numpy(validation_targets)
-    head, least_loss = nn.Linear(train.shape[1], classes), math.inf
-    for inverse_penalty in progress.track(_LADDERS[kind], "Fitting a linear model"):
-        weight, bias = _solve(kind, inverse_penalty, classes, train, targets)
-        weight /= scale
-        bias -= weight @ shift
-        scores = log_probabilities(
-            torch.from_numpy(validation @ weight.T + bias), multi_label=targets.ndim == 2
-        )
+    truth, least_loss = torch.from_numpy(validation_targets), math.inf
+    for inverse_penalty in progress.track(_LADDERS[solver.kind], "Fitting a linear model"):
+        solver = replace(solver, inverse_penalty=inverse_penalty)
+        head = solver.fit(train, targets)
+        logits = torch.from_numpy(validation @ head.weight.numpy().T) + head.bias
+        scores = log_probabilities(logits, multi_label=targets.ndim == 2)
         temperature = Temperature.fit(scores, truth)
         loss = float(cross_entropy(temperature(scores), truth))
         if loss > least_loss * (1 - _LEAST_GAIN):
             break
-        least_loss, weights = loss, {"weight": weight, "bias": bias}
-        head.load_state_dict(
-            {name: torch.from_numpy(value / temperature.value) for name, value in weights.items()}
-        )
-    return head
+        least_loss = loss
+        best = _cooled(head, temperature.value), replace(solver, temperature=temperature.value)
+    return best
 
 
 def _solve(

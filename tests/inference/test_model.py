@@ -17,6 +17,12 @@ from docgraph.training import finetune
 from tests.conftest import make_documents
 
 PLUGIN = str(Path(__file__).parents[2] / "tune" / "graphsage.py")
+JOINED = {
+    "model.gnn": "none",
+    "model.features": "encoder_tfidf",
+    "labels.smoothing": 0.5,
+    "labels.word_share": 0.5,
+}
 MODELS = {
     "gcn": {"graph.neighbours": 4},
     "gat, three layers": {"model.gnn": "gat", "model.layers": 3, "graph.edge_budget": 4},
@@ -34,6 +40,11 @@ MODELS = {
     "plug-in": {"model.gnn": PLUGIN},
     "encoder": preset("encoder"),
     "svm": preset("tfidf-svm"),
+    "svm, smoothed": preset("tfidf-svm") | {"labels.smoothing": 0.5},
+    "gcn, smoothed": {"graph.neighbours": 4, "labels.smoothing": 0.7, "labels.neighbours": 3},
+    "chunks": preset("encoder") | {"recipe": "cached", "encoder.max_tokens": 8, "encoder.chunks": 3},
+    "joined, smoothed, refitted": JOINED
+    | {"recipe": "cached", "finetune.frozen_layers": 1, "labels.refit": True},
 }
 AWKWARD = ["", "the of and", "нет известных слов", "goal " * 500]
 
@@ -64,8 +75,9 @@ def test_a_saved_model_gives_the_reported_probabilities_alone_or_in_a_batch(name
     "settings",
     [
         {"graph.neighbours": 4, "train.epochs": 60},
-        {"recipe": "joint", "finetune.lr": 5e-3, "finetune.epochs": 8, "train.epochs": 1},
+        {"recipe": "joint", "finetune.lr": 5e-3, "finetune.epochs": 14, "train.epochs": 1},
         preset("tfidf-svm"),
+        JOINED | {"data.scoring": "transductive", "labels.self_training": 1, "labels.refit": True},
     ],
 )
 def test_multi_label(settings, cell_of):

@@ -52,6 +52,45 @@ def test_training_attention_with_almost_no_dropout_equals_inference(tiny_encoder
     torch.testing.assert_close(encoder.train()(texts), expected, atol=1e-5, rtol=1e-4)
 
 
+def test_a_long_text_is_the_weighted_mean_of_its_pieces(tiny_encoder):
+    words = [
+        "goal",
+        "match",
+        "team",
+        "recipe",
+        "oven",
+        "flour",
+        "orbit",
+        "rocket",
+        "planet",
+        "coach",
+        "league",
+        "score",
+    ]
+    whole, piecewise = (Encoder(Path(tiny_encoder), "mean", 6, chunks=chunks) for chunks in (3, 1))
+    pieces = piecewise.encode(piecewise.tokenise([" ".join(words[at : at + 3]) for at in (0, 3, 6)]))
+    nine, short, twelve, more = whole.encode(
+        whole.tokenise([" ".join(text) for text in (words[:9], words[:3], words, words * 2)])
+    )
+    torch.testing.assert_close(nine, (6 * pieces[0] + 3 * pieces[1] + 2 * pieces[2]) / 11)
+    torch.testing.assert_close(short, pieces[0])
+    assert torch.equal(twelve, more)
+    torch.manual_seed(0)
+    text = whole.tokenise([" ".join(words)])[0]
+    drawn = [whole.chunker.draw(text)[1] for _ in range(1100)]
+    assert [drawn.count(text[at]) for at in (1, 5, 9)] == pytest.approx([600, 300, 200], abs=50)
+
+
+@pytest.mark.parametrize("count", [1, 99])
+def test_freezing_leaves_the_upper_layers_to_train(count, tiny_encoder):
+    encoder = Encoder(Path(tiny_encoder), "mean", 64)
+    encoder.freeze_lowest(count)
+    trained = {name for name, weight in encoder.model.named_parameters() if weight.requires_grad}
+    assert trained == {
+        f"encoder.layer.1.{name}" for name, _ in encoder.model.encoder.layer[1].named_parameters()
+    }
+
+
 def test_bf16_stays_close(tiny_encoder, documents):
     exact, rounded = (Encoder(Path(tiny_encoder), "mean", 64, precision) for precision in ("fp32", "bf16"))
     texts = exact.tokenise(documents.texts[:20])

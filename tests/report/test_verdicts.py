@@ -49,7 +49,7 @@ def test_without_a_test_set_validation_is_used_and_named(sweep):
     sweep.add({}, validation=10)
     sentence, caveat, _ = verdicts(sweep.record, "mail")
     assert "+20.00 points of validation accuracy" in sentence
-    assert "no test set" in caveat
+    assert "Without test scores" in caveat
 
 
 def test_without_the_cache_no_help_is_claimed(sweep):

@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 TOOLS := etcd kubernetes-client=1.34 kubernetes-server=1.34 postgresql=18 seaweedfs=4
+KFP := $(shell sed -n 's/^ARG KFP=//p' k8s/Dockerfile)
+SITE := import sysconfig; print(sysconfig.get_path("purelib"))
 
-.PHONY: install tools sweep test test-cluster lint
+.PHONY: install tools manifests sweep test test-cluster lint
 
 install: .venv/installed
 
@@ -22,13 +24,24 @@ tools: .tools/installed
 	micromamba create --quiet --yes --prefix "$(CURDIR)/.tools" --override-channels --channel conda-forge $(TOOLS)
 	touch $@
 
+# kfp's pins conflict with constraints.txt, so it has an environment of its own, which falls back on .venv.
+.venv-kubeflow/installed: .venv/installed k8s/Dockerfile
+	$(PYTHON) -m venv --clear .venv-kubeflow
+	.venv-kubeflow/bin/python -m pip install --quiet --no-compile 'kfp[kubernetes]==$(KFP)'
+	echo "import site; site.addsitedir('$$($(BIN)/python -c '$(SITE)')')" > "$$(.venv-kubeflow/bin/python -c '$(SITE)')/main.pth"
+	touch $@
+
+manifests: install
+	$(BIN)/docgraph k8s --name quick --image docgraph:cpu --space quick > k8s/overlays/cpu/rayjob.yaml
+	$(BIN)/docgraph k8s --name paper --image docgraph:cuda --gpu --space paper > k8s/overlays/gpu/rayjob.yaml
+
 sweep: install
 	$(BIN)/docgraph sweep $(ARGS)
 
 test: install
 	$(BIN)/pytest -m 'not cluster' $(ARGS)
 
-test-cluster: install tools
+test-cluster: install tools .venv-kubeflow/installed
 	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -m cluster $(ARGS)
 
 lint: install

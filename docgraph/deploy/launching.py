@@ -1,0 +1,69 @@
+"""Creating a RayJob and following it to its end."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from kubernetes import client, config
+from urllib3.exceptions import HTTPError
+
+from docgraph import progress
+from docgraph.deploy.manifests import Manifest
+from docgraph.errors import TrainingError, UserError
+
+POLL_SECONDS = 5
+UNANSWERED_SECONDS = 600
+"""How long the operator may ignore a RayJob, or the API server fail."""
+_TIMEOUT = 30
+
+
+def run_to_end(job: Manifest) -> None:
+    """Return only if the sweep succeeded. A RayJob that ended stays, for its logs; any other is removed."""
+    config.load_config()
+    api, name = client.CustomObjectsApi(), job["metadata"]["name"]
+    where = ("ray.io", "v1", job["metadata"]["namespace"], "rayjobs")
+    try:
+        api.create_namespaced_custom_object(*where, job, _request_timeout=_TIMEOUT)
+    except client.ApiException as error:
+        raise UserError(
+            f"the RayJob {name} can't be created ({error.status} {error.reason}); check that KubeRay is "
+            f"installed, and that the run uses the service account docgraph-pipeline in {where[2]}"
+        ) from None
+    try:
+        status = _watch(name, partial(api.get_namespaced_custom_object, *where, name))
+    except BaseException:
+        with suppress(client.ApiException, HTTPError):
+            api.delete_namespaced_custom_object(*where, name, _request_timeout=_TIMEOUT)
+        raise
+    # A job that was stopped is Complete too.
+    if (status["jobDeploymentStatus"], status.get("jobStatus")) != ("Complete", "SUCCEEDED"):
+        cause = status.get("reason") or status.get("jobStatus") or status["jobDeploymentStatus"]
+        raise TrainingError(
+            f"the RayJob {name} failed ({cause}): {status.get('message', 'it gave no message')}\n"
+            f"See `kubectl logs -n {where[2]} job/{name}`. Another run resumes from the cache."
+        )
+
+
+def _watch(name: str, read: Callable[..., Any]) -> Manifest:
+    answered, last = time.monotonic(), None
+    while True:
+        try:
+            status = read(_request_timeout=_TIMEOUT).get("status", {})
+            trouble = "no operator has taken it up; check that KubeRay's runs and watches this namespace"
+        except (client.ApiException, HTTPError) as error:
+            if getattr(error, "status", None) == 404:
+                raise TrainingError(f"the RayJob {name} was deleted before it ended") from None
+            status, trouble = {}, f"Kubernetes' API keeps failing ({str(error).splitlines()[0]})"
+        # Not jobStatus, which is FAILED between two attempts as well.
+        if phase := status.get("jobDeploymentStatus"):
+            answered = time.monotonic()
+            if phase != last:
+                progress.say(f"RayJob {name}: {phase}")
+            if phase in ("Complete", "Failed", "ValidationFailed"):
+                return status
+            last = phase
+        elif time.monotonic() - answered > UNANSWERED_SECONDS:
+            raise TrainingError(f"gave up on the RayJob {name}: {trouble}")
+        time.sleep(POLL_SECONDS)

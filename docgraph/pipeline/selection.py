@@ -63,8 +63,11 @@ def candidates(trials: Iterable[Trial]) -> list[Candidate]:
 
 
 def ranked(trials: Iterable[Trial]) -> list[Candidate]:
-    """Best first: by the mean validation metric, then the lower validation loss, then the listed order."""
-    return sorted(candidates(trials), key=lambda candidate: candidate.merit, reverse=True)
+    """Best first: by the mean validation metric, then the lower validation loss, then the listed order.
+
+    A refit has its twin's validation scores and more labels, so it goes first.
+    """
+    return sorted(candidates(trials), key=lambda each: (each.merit, each.settings.labels.refit), reverse=True)
 
 
 def ranked_with_edges(trials: Iterable[Trial]) -> list[Candidate]:

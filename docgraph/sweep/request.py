@@ -142,7 +142,10 @@ class Request:
         return baselines + [build_settings(layer, preset("encoder")) for layer in layers.values()]
 
     def _settings(self, source: DataSource, point: Flat, last: Flat | None = None) -> Settings:
-        below, above = overlay(outline(source).defaults, self.space.settings), [point, self.fixed, last or {}]
+        # A GNN that the command line names is for the cells that have one.
+        no_gnn = {"model.gnn": "none"} if point.get("model.gnn") == "none" else {}
+        below = overlay(outline(source).defaults, self.space.settings)
+        above = [point, self.fixed, no_gnn, last or {}]
         recipe = overlay(below, *above).get("recipe", "frozen")
         return build_settings(below, self.space.recipes.get(str(recipe), {}), *above)
 

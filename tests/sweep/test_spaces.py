@@ -85,3 +85,22 @@ def test_whole_bounds_do_not_make_a_fraction_whole(tmp_path):
     )
     axes = Request(str(tmp_path / "s.yaml")).space.stages[0].axes
     assert (type(axes["model.gnn_weight"].high), type(axes["seed"].high)) == (float, int)
+
+
+@pytest.mark.parametrize(
+    ("words", "finetuned"),
+    [
+        (5e5, {"all-mpnet-base-v2", "roberta-base"}),
+        (2.5e6, {"all-mpnet-base-v2"}),
+        (3e6, {"all-MiniLM-L6-v2"}),
+    ],
+)
+def test_auto_fine_tunes_what_the_size_of_the_corpus_affords(words, finetuned):
+    request = Request("auto")
+    grid = request.grid(MR, request.space.stages[0], {}, words)
+    assert {cell.encoder.short_name for _, cell in grid if cell.is_finetuned} == finetuned
+
+
+def test_a_gnn_from_the_command_line_leaves_the_linear_cells_alone():
+    request = Request(overrides={"model.gnn": "sgc"})
+    assert [{cell.model.gnn for cell in cells(request, stage)} for stage in (0, 1)] == [{"sgc"}, {"none"}]

@@ -1,22 +1,42 @@
-description: An Optuna search for the best model on any data
+description: The most accurate model for any data, from fine-tuned encoders, TF-IDF and smoothing over a graph
 data: [demo]
-budget: 40
+budget: 12
+test: winner
 settings:
-  recipe: frozen
-  graph.similarity_encoder: null
-  model.heads: 2
+  words.cleaning: unicode
+  words.stemming: english
+  finetune.epochs: 3
+  model.gnn: none
+  model.linear: svm
+  labels.smoothing: 0.5
+  labels.word_share: 0.5
+  labels.refit: true
+recipes:
+  cached: {encoder.max_tokens: 128, encoder.chunks: 3}
 stages:
+  - name: encoders
+    control: true
+    axes:
+      encoder:
+        - {recipe: frozen, encoder.name: sentence-transformers/all-MiniLM-L6-v2}
+        - {recipe: cached, encoder.name: sentence-transformers/all-MiniLM-L6-v2, finetune.frozen_layers: 3, finetune.lr: 0.0003}
+        - {recipe: cached, encoder.name: sentence-transformers/all-mpnet-base-v2, finetune.frozen_layers: 6, finetune.lr: 0.0001}
+        - {recipe: cached, encoder.name: FacebookAI/roberta-base, finetune.frozen_layers: 6, finetune.lr: 0.00005}
+      head:
+        - {model.features: encoder_tfidf, labels.self_training: 1}
+        - {model.features: encoder}
+    # The smaller the corpus, the more it can afford.
+    exclude:
+      - {recipe: cached, encoder.name: sentence-transformers/all-MiniLM-L6-v2, words_up_to: 2500000}
+      - {encoder.name: sentence-transformers/all-mpnet-base-v2, words_above: 2500000}
+      - {encoder.name: FacebookAI/roberta-base, words_above: 500000}
   - name: search
+    from_winner: true
     search:
-      document edges:
-        - graph.threshold: null
-        - graph.neighbours: 5
-        - graph.neighbours: 10
-        - graph.neighbours: 20
-        - graph.edge_budget: 10
-      model.gnn: [gcn, gat, egcn]
-      model.features: [encoder, encoder_words]
-      model.gnn_weight: [0.3, 0.5, 0.7, 0.9]
-      model.hidden: [128, 256]
-      model.dropout: [0.2, 0.5, 0.7]
-      train.lr: {low: 0.003, high: 0.03, log: true}
+      labels.smoothing: [0.3, 0.5, 0.7]
+      labels.word_share: [0, 0.5]
+      model.word_pairs: [false, true]
+  - name: average
+    from_winner: true
+    axes:
+      average: [2, 3]

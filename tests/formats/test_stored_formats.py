@@ -24,10 +24,12 @@ def test_saved_models_give_the_same_predictions(examples):
 
 
 def test_results_open_whole(examples):
-    (trial,) = SweepRecord.load(examples).trials
+    trial, *averages = SweepRecord.load(examples).trials
     recorded = trial.result
     assert Result.read(examples, recorded.key, recorded.test, recorded.edges) == recorded
     assert (trial.settings.graph.neighbours, len(recorded.epochs)) == (3, 3)
+    for average in averages:
+        assert [member.settings.labels.smoothing for member in average.cell.members] == [0, 0.5]
 
 
 def test_a_later_format_asks_for_an_upgrade(examples, tmp_path):

@@ -1,5 +1,6 @@
 """What Python programs call."""
 
+import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from docgraph import progress
 from docgraph.corpus.documents import DataSource
+from docgraph.errors import UserError
 from docgraph.settings import flatten
 
 if TYPE_CHECKING:
@@ -15,15 +17,24 @@ if TYPE_CHECKING:
 
 
 def load(model: str | Path, device: str | None = None) -> "Model":
-    """Open a saved model: a folder, `models:/NAME@champion` or `models:/NAME/VERSION`."""
-    from docgraph.inference.model import Model
+    """Open a saved model: a folder, an `s3://` one, `models:/NAME@champion` or `models:/NAME/VERSION`."""
+    from docgraph.cache.bucket import locate
+    from docgraph.inference.model import DESCRIPTION, Model
     from docgraph.training.hardware import best_device
 
     if str(model).startswith("models:"):
         from docgraph.tracking.registry import load_registered
 
         return load_registered(str(model), device or best_device())
-    return Model.load(Path(model).expanduser(), device or best_device())
+    if isinstance(place := locate(model), Path):
+        return Model.load(place, device or best_device())
+    try:
+        place.read(DESCRIPTION)  # before a whole prefix is fetched
+    except FileNotFoundError:
+        raise UserError(f"{place} is not a saved model; name the one that `sweep` printed") from None
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        place.download_all(Path(scratch))
+        return Model.load(Path(scratch), device or best_device())
 
 
 def build_graph(data: str | Path, settings: Mapping[str, Any] | None = None, **table_options: Any) -> "Graph":
@@ -67,7 +78,6 @@ def run_sweep(
     names = tuple(map(str, [data] if isinstance(data, str | Path) else data))
     named = {"recipe": recipe, "encoder.name": encoder and str(encoder)}
     overrides = {name: value for name, value in named.items() if value} | flatten(settings or {})
-    folder = Path(out) if out else None
     request = Request(
         str(space),
         names,
@@ -75,7 +85,7 @@ def run_sweep(
         overrides,
         seeds,
         budget,
-        folder,
+        out or None,
         address,
         cpus_per_trial,
         gpus_per_trial,

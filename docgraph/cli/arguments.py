@@ -16,6 +16,12 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _folder(text: str) -> Path:
+    if "://" in text:
+        raise argparse.ArgumentTypeError(f"{text} is not a local folder; only a sweep writes to a bucket")
+    return Path(text)
+
+
 def _table_flags(command: argparse.ArgumentParser, labelled: bool = True) -> None:
     group = command.add_argument_group("table files")
     group.add_argument(
@@ -58,7 +64,7 @@ def make_parser() -> argparse.ArgumentParser:
     _model_flags(sweep, several=True)
     sweep.add_argument("--seeds", type=_count, default=1, metavar="N", help="train each cell N times")
     sweep.add_argument("--budget", help="a time such as 20m, or a number of trials")
-    sweep.add_argument("--out", type=Path, metavar="DIR", help="default: a folder under runs/")
+    sweep.add_argument("--out", metavar="DIR", help="a folder or s3://BUCKET/PREFIX; default: under runs/")
     sweep.add_argument("--address", metavar="RAY", help="a Ray cluster; default: a private local instance")
     sweep.add_argument("--cpus-per-trial", type=_count, metavar="N")
     sweep.add_argument(
@@ -69,7 +75,7 @@ def make_parser() -> argparse.ArgumentParser:
 
     train = add("train", "train one cell, with no Ray or MLflow")
     _model_flags(train)
-    train.add_argument("--out", type=Path, metavar="DIR", help="the model's folder; default: under runs/")
+    train.add_argument("--out", type=_folder, metavar="DIR", help="the model's folder; default: under runs/")
 
     _model_flags(add("graph", "build the graph and print its statistics"))
 
@@ -88,9 +94,7 @@ def make_parser() -> argparse.ArgumentParser:
     _table_flags(predict, labelled=False)
 
     report = add("report", "rebuild a sweep's report, finished or not")
-    report.add_argument(
-        "folder", nargs="?", type=Path, help="the sweep's --out; default: the latest under runs/"
-    )
+    report.add_argument("folder", nargs="?", help="the sweep's --out; default: the latest under runs/")
 
     ui = add("ui", "open MLflow's UI on loopback")
     ui.add_argument("--port", type=_count, default=5000)

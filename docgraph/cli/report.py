@@ -3,10 +3,12 @@
 from argparse import Namespace
 from pathlib import Path
 
+from docgraph.cache.bucket import locate
 from docgraph.cli.common import Outcome
 from docgraph.errors import UserError
 from docgraph.pipeline.record import RECORD_FILE, SweepRecord
 from docgraph.report.page import write_report
+from docgraph.sweep.output import open_output
 
 
 def run(arguments: Namespace) -> Outcome:
@@ -16,5 +18,10 @@ def run(arguments: Namespace) -> Outcome:
         if not records:
             raise UserError("there is no sweep under runs/; name the folder that the sweep's --out gave")
         folder = records[-1].parent
-    page = write_report(SweepRecord.load(folder), folder.resolve())
-    return {"report": str(page)}, str(page)
+    with open_output(locate(folder)) as output:
+        output.pull()
+        record = SweepRecord.load(output.folder)
+        output.pull(record.data_names)
+        page = output.shown(write_report(record, output.folder))
+        output.push()
+    return {"report": page}, page

@@ -4,9 +4,9 @@ import logging
 import math
 import os
 import secrets
-import tempfile
+import signal
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -15,9 +15,12 @@ from typing import Any
 from huggingface_hub.constants import HF_HOME
 
 from docgraph import progress
+from docgraph.cache.store import LOCAL_VARIABLE
 from docgraph.errors import UserError
-from docgraph.sweep import worker
+from docgraph.sweep import janitor, worker
+from docgraph.sweep.nodes import Nodes
 from docgraph.sweep.request import Request
+from docgraph.sweep.tasks import WorkerDied, run_tasks
 from docgraph.sweep.worker import Share
 from docgraph.training.hardware import usable_cores
 
@@ -48,6 +51,21 @@ def _environment(values: Mapping[str, str]) -> Iterator[None]:
                 os.environ[name] = value
 
 
+@contextmanager
+def _keeping_sigterm() -> Iterator[None]:
+    """`ray.init` installs a handler of its own, which would exit with no word and no summary."""
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        yield
+    except SystemExit as stop:
+        if stop.code == signal.SIGTERM and callable(handler):
+            handler(signal.SIGTERM, None)
+        raise
+    finally:
+        if handler is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)
+
+
 class Cluster(ExitStack):
     def __init__(self, request: Request) -> None:
         super().__init__()
@@ -62,17 +80,17 @@ class Cluster(ExitStack):
         progress.say(
             "Starting Ray" if self.is_local else f"Connecting to {self._request.address}", transient=True
         )
-        return self._start_here() if self.is_local else self._connect()
+        with _keeping_sigterm():
+            return self._start_here() if self.is_local else self._connect()
+
+    @cached_property
+    def nodes(self) -> Nodes:
+        return Nodes(self.ray)
 
     @cached_property
     def scratch(self) -> Path:
         # Directly under /tmp, because the paths of Ray's sockets have a length limit.
-        parent = "/tmp" if Path("/tmp").is_dir() else None
-        return Path(
-            self.enter_context(
-                tempfile.TemporaryDirectory(prefix="docgraph-", dir=parent, ignore_cleanup_errors=True)
-            )
-        )
+        return self.enter_context(janitor.scratch_folder("/tmp" if Path("/tmp").is_dir() else None))
 
     def _start_here(self) -> Any:
         """Loopback only, and with a home whose bootstrap file keeps Ray from probing cloud metadata addresses."""
@@ -88,9 +106,12 @@ class Cluster(ExitStack):
         )
         self.enter_context(_environment({"RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN", _TOKEN)}))
         self.callback(ray.shutdown)
-        with _environment(
-            {"HF_HOME": HF_HOME, worker.USER_HOME: str(Path.home()), "HOME": str(self.scratch)}
-        ):
+        inherited = {"HF_HOME": HF_HOME, worker.USER_HOME: str(Path.home()), "HOME": str(self.scratch)}
+        # Without SPT_NOENV, a process that changes its title overwrites the mark.
+        inherited |= {janitor.MARK: str(self.scratch), "SPT_NOENV": "1"}
+        if local := os.environ.get(LOCAL_VARIABLE):  # trials run in folders of their own
+            inherited[LOCAL_VARIABLE] = str(Path(local).expanduser().resolve())
+        with _environment(inherited):
             ray.init(
                 "local",
                 num_cpus=usable_cores(),
@@ -122,56 +143,33 @@ class Cluster(ExitStack):
             ) from None
         return ray
 
-    @cached_property
-    def _nodes(self) -> list[dict[str, float]]:
-        return [node["Resources"] for node in self.ray.nodes() if node["Alive"]]
-
-    def _most(self, resource: str) -> int:
-        return int(max(node.get(resource, 0) for node in self._nodes))
-
     def share(self, whole_device: bool, memory_share: float = 0) -> Share:
         """`whole_device` is for work that runs an encoder. `memory_share` is the part of a device's memory needed."""
-        request, cpus = self._request, max(1, self._most("CPU"))
+        request, cpus = self._request, max(1, self.nodes.most("CPU"))
         fitting = max(1, math.floor(0.8 / memory_share)) if memory_share else 4
         gpus = request.gpus_per_trial
         if gpus is None:
-            gpus = 0 if not self._most("GPU") else 1 if whole_device else 1 / min(4, fitting) // 0.01 * 0.01
+            gpus = (
+                0 if not self.nodes.most("GPU") else 1 if whole_device else 1 / min(4, fitting) // 0.01 * 0.01
+            )
         # The thread count decides rounding, so memory changes only how many CPUs a trial holds.
         threads = request.cpus_per_trial or (
             1 if gpus else min(cpus, _MAX_THREADS) if whole_device else max(1, cpus // 4)
         )
         held = threads if gpus or request.cpus_per_trial else max(threads, math.ceil(cpus / fitting))
-        if self.is_local and (held > cpus or (gpus and not self._most("GPU"))):
+        if self.is_local and (held > cpus or (gpus and not self.nodes.most("GPU"))):
             raise UserError(
-                f"a trial asks for {held} CPUs and {gpus:g} GPUs, and this machine has {cpus} and {self._most('GPU')}; "
-                "lower --cpus-per-trial or --gpus-per-trial"
+                f"a trial asks for {held} CPUs and {gpus:g} GPUs, and this machine has {cpus} and "
+                f"{self.nodes.most('GPU')}; lower --cpus-per-trial or --gpus-per-trial"
             )
-        slots = (
-            min(node.get("CPU", 0) // held, node.get("GPU", 0) // gpus if gpus else math.inf)
-            for node in self._nodes
-        )
-        return Share(held, gpus, threads, max(1, int(sum(slots))))
+        return Share(held, gpus, threads)
 
     def call(self, work: Callable[..., Any], *arguments: Any) -> Any:
-        return self.map(work, [arguments])[0]
+        (outcome,) = self.map(work, [arguments])
+        if isinstance(outcome, WorkerDied):
+            raise WorkerDied(f"{work.__name__} failed: {outcome}")
+        return outcome
 
     def map(self, work: Callable[..., Any], calls: Sequence[Sequence[Any]]) -> list[Any]:
-        """Each call gets a whole device, and a process that then exits, to hand its memory back."""
-        share = self.share(whole_device=True)
-        task = self.ray.remote(num_cpus=share.cpus, num_gpus=share.gpus, max_calls=1)(worker.with_progress)
-
-        def follow(events: Any) -> Any:
-            for reference in events:
-                kind, value = self.ray.get(reference)
-                if kind == "say":
-                    progress.say(*value)
-            if kind == "error":
-                raise value
-            return value
-
-        streams = [task.remote(share, work, *arguments) for arguments in calls]
-        if self.is_local:
-            return [follow(events) for events in streams]
-        pool = ThreadPoolExecutor(len(streams) or 1)
-        self.callback(pool.shutdown, wait=False)
-        return list(pool.map(follow, streams))
+        """Each call gets a whole device. One whose worker keeps dying gives a `WorkerDied` for a result."""
+        return run_tasks(self.ray, self.nodes, self.share(whole_device=True), work, calls)

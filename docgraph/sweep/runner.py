@@ -2,20 +2,21 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from docgraph import progress
+from docgraph.cache.keys import Step
 from docgraph.errors import UserError
 from docgraph.pipeline import trial as trials
 from docgraph.pipeline.record import SweepRecord, Trial
 from docgraph.pipeline.selection import ranked
 from docgraph.settings import Flat
-from docgraph.sweep import worker
 from docgraph.sweep.cluster import Cluster
 from docgraph.sweep.dataset import DataSet
 from docgraph.sweep.feed import Feed
+from docgraph.sweep.output import Output
+from docgraph.sweep.preparation import prepare
 from docgraph.sweep.request import Request
 from docgraph.sweep.search import Search
 from docgraph.sweep.space import Stage
@@ -23,7 +24,6 @@ from docgraph.sweep.space import Stage
 ENCODERS_KEPT = 3
 """A `joint` trial's weights hold a whole encoder, so only the best few of a data set stay on disk."""
 _SAVE_INTERVAL = 5
-_QUEUED_ON_A_CLUSTER = 200
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Runner:
     cluster: Cluster
     record: SweepRecord
     data: list[DataSet]
-    folder: Path
+    output: Output
     memory_share: Callable[[Trial], float]
     track: Callable[[Trial], None]
     stopped_early: int = 0
@@ -40,6 +40,7 @@ class Runner:
     _started: float = field(default_factory=time.monotonic)
     _saved: float = 0
     _launched: int = 0
+    _evicted: set[Step] = field(default_factory=set)
     _status: Callable[[], str] = str
 
     def run(self, data: list[DataSet], stage: Stage) -> None:
@@ -53,7 +54,8 @@ class Runner:
 
     def save(self) -> None:
         self.record.trials = [trial for one in self.data for trial in one.trials.values()]
-        self.record.save(self.folder)
+        self.record.save(self.output.folder)
+        self.output.push()
         self._saved = time.monotonic()
 
     def _grid(self, stage: Stage, listed: list[Trial]) -> None:
@@ -106,27 +108,17 @@ class Runner:
         """Build the shared steps, and return the trials that are still to train."""
         pending = list(dict.fromkeys(trial for trial in listed if not (trial.result or trial.error)))
         self.save()
-        groups: defaultdict[object, list[Trial]] = defaultdict(list)
-        for trial in pending + (also or []):
-            if trial.is_baseline or not all(step.is_stored() for step in trials.shared_steps(trial.cell)):
-                # A cluster builds each data set's encoders side by side. One machine gains nothing by that.
-                groups[
-                    self.cluster.is_local or (trial.data, trial.settings.encoder, trial.settings.finetune)
-                ].append(trial)
-        calls = [([trial.cell for trial in group],) for group in groups.values()]
-        outcomes = self.cluster.map(worker.prepare, calls) if calls else []
-        errors = {
-            trial: error
-            for group, found in zip(groups.values(), outcomes, strict=True)
-            for trial, error in zip(group, found, strict=True)
-            if error
-        }
+        failures = prepare(self.cluster, pending + (also or []))
         graphs = [trial for trial in listed if not trial.is_baseline] or listed
-        if graphs and all(trial in errors and errors[trial][1] for trial in graphs) and not self._launched:
-            raise UserError(errors[graphs[0]][0])
+        if (
+            graphs
+            and all(trial in failures and failures[trial].is_mistake for trial in graphs)
+            and not self._launched
+        ):
+            raise UserError(failures[graphs[0]].cause)
         for trial in pending:
-            if trial in errors:
-                self._settle(trial, errors[trial][0])
+            if trial in failures:
+                self._settle(trial, failures[trial].cause)
             elif trials.is_finished(trial.cell):
                 self._settle(trial, None, reused=not trial.is_baseline)
         return [trial for trial in pending if not (trial.result or trial.error)]
@@ -139,16 +131,12 @@ class Runner:
         )
         from docgraph.sweep.tuning import run_trials  # only now, since Ray reads its environment on import
 
-        # A grid keeps trials queued: for idle actors here, and for the autoscaler on a cluster.
-        queued = (
-            0 if feed.stops_poor_trials else share.at_once if self.cluster.is_local else _QUEUED_ON_A_CLUSTER
-        )
         self._status = lambda: f"[{status()}] "
-        run_trials(feed, share, share.at_once + queued, self.cluster.scratch, seconds, self._note)
+        run_trials(feed, self.cluster, share, seconds, self._note)
         self._status = str
 
-    def _note(self, trial: Trial, message: str) -> None:
-        progress.say(f"{self._status()}{trial.data} {trial.name}: {message}", transient=True)
+    def _note(self, trial: Trial, message: str, transient: bool = True) -> None:
+        progress.say(f"{self._status()}{trial.data} {trial.name}: {message}", transient)
 
     def _settle(self, trial: Trial, error: str | None, reused: bool = False) -> None:
         trial.error, trial.reused = error, reused and not error
@@ -172,8 +160,14 @@ class Runner:
             for trial in one.trials.values()
             if trial.settings.is_joint
         ]
-        kept = {trials.weights_step(candidate.best_trial.cell) for candidate in ranked(joint)[:ENCODERS_KEPT]}
-        for step in {
-            trials.weights_step(trial.cell) for trial in joint if trial.result and not trial.reused
-        } - kept:
-            newest.cell.store.remove(step)
+        # Both rankings, since a cell whose other seeds are still to come may yet win.
+        rankings = ranked(joint), ranked(trial for trial in joint if trial.result)
+        kept = _weights(candidate.best_trial for ranking in rankings for candidate in ranking[:ENCODERS_KEPT])
+        self._evicted -= _weights([newest])
+        unwanted = _weights(joint) - kept - self._evicted
+        self._evicted |= {step for step in unwanted if newest.cell.store.remove(step)}
+
+
+def _weights(finished: Iterable[Trial]) -> set[Step]:
+    """By the recorded keys, since computing one reads the store."""
+    return {Step("weights", trial.result.key) for trial in finished if trial.result}

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from docgraph import progress
+from docgraph.cache.bucket import Bucket, locate
 from docgraph.cache.files import write_json
 from docgraph.cache.keys import digest
 from docgraph.cache.store import Store
@@ -18,15 +19,17 @@ from docgraph.pipeline.record import SweepRecord, Trial
 from docgraph.pipeline.scripts import script_notes
 from docgraph.pipeline.selection import ranked
 from docgraph.report.page import write_report
+from docgraph.sweep import preflight
 from docgraph.sweep.cluster import Cluster
 from docgraph.sweep.dataset import DataSet, Resolver
 from docgraph.sweep.delivery import MODEL_FOLDER, SUMMARY_FILE, claim_folder, deliver, restore_weights
 from docgraph.sweep.estimate import Estimator, Rates, Shape
+from docgraph.sweep.output import Output, open_output
 from docgraph.sweep.plan import Plan, Planner
 from docgraph.sweep.request import Request
 from docgraph.sweep.runner import Runner
 from docgraph.sweep.summary import closing_lines, count_trials
-from docgraph.tracking.runs import Tracker
+from docgraph.tracking.tracker import Tracker
 from docgraph.training.hardware import Hardware
 
 
@@ -35,6 +38,9 @@ def run(
 ) -> dict[str, Any]:
     """`confirm` is asked before a sweep that is estimated at over 12 hours."""
     request.check()
+    place = locate(request.out) if request.out else None
+    if isinstance(place, Bucket):  # before any wait for nodes
+        place.check("name another with --out")
     with Cluster(request) as cluster:
         plan, data = _plan(request, cluster, dry_run)
         for line in plan.lines():
@@ -43,13 +49,22 @@ def run(
             return plan.as_json()
         if plan.is_long and not confirm():
             return plan.as_json() | {"status": "cancelled"}
-        return _execute(plan, data, cluster)
+        bases = sorted([one.corpus_step.key, digest(request.base(one.source))] for one in data)
+        identity = digest([request.space.name, bases])
+        # Two copies would share their folder, their runs and a search's budget, so the second waits.
+        with (
+            data[0].store.lock(f"sweep-{identity}", "another copy of this sweep to end"),
+            open_output(place or Path("runs", f"{request.space.name}-{identity[:8]}")) as output,
+        ):
+            return _execute(plan, data, cluster, identity, output)
 
 
 def _plan(request: Request, cluster: Cluster, dry_run: bool) -> tuple[Plan, list[DataSet]]:
     store, resolve = Store.open(), Resolver()
-    for settings in request.sample_cells(request.sources[0]):
-        resolve(settings)
+    resolved = {resolve(settings) for settings in request.sample_cells(request.sources[0])}
+    if not (cluster.is_local or dry_run):
+        encoders = {encoder for each in resolved for encoder in (each.encoder, each.similarity) if encoder}
+        preflight.check(cluster, store, [encoder.location for encoder in encoders if encoder.is_local])
     hardware = Hardware.here() if cluster.is_local else cluster.call(Hardware.here)
     planner = Planner(
         hardware, cache(Rates.measure if cluster.is_local else lambda: cluster.call(Rates.measure)), resolve
@@ -73,16 +88,18 @@ def _plan(request: Request, cluster: Cluster, dry_run: bool) -> tuple[Plan, list
         parts.append(planner.part(request, source, Shape.of(corpus), one))
         del corpus
     parts.sort(key=lambda part: (part.cost.seconds, part.shape.words))
-    plan = Plan(request, planner, parts, 1 if cluster.is_local else cluster.share(whole_device=True).at_once)
+    devices = 1 if cluster.is_local else max(1, cluster.nodes.slots(cluster.share(whole_device=True)))
+    plan = Plan(request, planner, parts, devices)
     return plan, [data[part.name] for part in parts if part.name in data]
 
 
-def _execute(plan: Plan, data: list[DataSet], cluster: Cluster) -> dict[str, Any]:
+def _execute(
+    plan: Plan, data: list[DataSet], cluster: Cluster, identity: str, output: Output
+) -> dict[str, Any]:
     request, hardware = plan.request, plan.planner.hardware
-    bases = sorted([one.corpus_step.key, digest(request.base(one.source))] for one in data)
-    identity = digest([request.space.name, bases])
     names = [one.name for one in data]
-    folder = claim_folder(Path(request.out or f"runs/{request.space.name}-{identity[:8]}"), names)
+    output.pull(names)
+    folder = claim_folder(output.folder, names)
     record = SweepRecord(
         identity,
         request.space.name,
@@ -96,9 +113,13 @@ def _execute(plan: Plan, data: list[DataSet], cluster: Cluster) -> dict[str, Any
         cost = Estimator(shapes[trial.data], plan.planner.rates()).trial(trial.settings, trial.cell.resolved)
         return cost.memory / hardware.memory
 
+    def save_summary(summary: dict[str, Any]) -> None:
+        write_json(folder / SUMMARY_FILE, summary, indent=1)
+        output.push()
+
     best: dict[str, Any] = {}
     with Tracker(record, names) as tracker:
-        runner = Runner(request, cluster, record, data, folder, memory_share, tracker.log_or_defer)
+        runner = Runner(request, cluster, record, data, output, memory_share, tracker.log_or_defer)
         try:
             # One machine takes the data sets in turn, so that cheap ones finish early. A cluster takes all at once.
             for group in [[one] for one in data] if cluster.is_local else [data]:
@@ -110,7 +131,9 @@ def _execute(plan: Plan, data: list[DataSet], cluster: Cluster) -> dict[str, Any
                 if group[-1] is data[-1]:
                     cluster.close()  # hands its memory back before models are loaded here
                 for name, winner in winners.items():
-                    best[name] = deliver(winner, folder / name)
+                    entry = deliver(winner, folder / name)
+                    best[name] = {key: output.shown(value) for key, value in entry.items()}
+                    runner.save()
                     tracker.register_or_defer(winner.best_trial, folder / name / MODEL_FOLDER)
             is_whole = not runner.is_cut_short and all(trial.result for trial in record.trials)
             record.status = "complete" if tracker.catch_up() and is_whole else "incomplete"
@@ -118,7 +141,7 @@ def _execute(plan: Plan, data: list[DataSet], cluster: Cluster) -> dict[str, Any
             record.status = "incomplete"
             if not isinstance(error, UserError):
                 progress.say(
-                    f"Stopped. What finished is in {folder}, and the same command resumes from there."
+                    f"Stopped. What finished is in {output.shown(folder)}, and the same command resumes from there."
                 )
             raise
         finally:
@@ -130,11 +153,11 @@ def _execute(plan: Plan, data: list[DataSet], cluster: Cluster) -> dict[str, Any
                     name: entry | {"registered": tracker.registered.get(name)} for name, entry in best.items()
                 },
             }
-            write_json(folder / SUMMARY_FILE, summary, indent=1)
+            save_summary(summary)
         progress.say("Writing the report", transient=True)
         report = write_report(record, folder)
-        summary["report"] = str(report)
-        write_json(folder / SUMMARY_FILE, summary, indent=1)
+        summary["report"] = output.shown(report)
+        save_summary(summary)
         tracker.log_files(report.parent, folder / SUMMARY_FILE)
     for line in closing_lines(record, summary):
         progress.say(line)

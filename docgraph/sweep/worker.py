@@ -13,9 +13,10 @@ import torch
 
 from docgraph import progress
 from docgraph.cache.keys import Step
-from docgraph.errors import TrainingError, UserError
+from docgraph.errors import StorageError, TrainingError, UserError
 from docgraph.pipeline import trial
 from docgraph.pipeline.cell import Cell
+from docgraph.sweep.witness import blind_spot
 
 USER_HOME = "DOCGRAPH_USER_HOME"
 
@@ -27,15 +28,34 @@ class Share:
     cpus: int
     gpus: float
     threads: int
-    at_once: int
+
+    def __str__(self) -> str:
+        return f"{self.cpus} CPU" + (f" and {self.gpus:g} GPU" if self.gpus else "")
 
 
-def enter(share: Share) -> None:
+@dataclass(frozen=True)
+class Failure:
+    cause: str
+    is_mistake: bool = False
+    """Whether it is the user's."""
+
+
+def enter(share: Share) -> str:
+    """The id of this node."""
+    import ray
+
     torch.set_num_threads(share.threads)
     if not share.gpus:  # Ray leaves the node's GPUs visible to work that asked for none
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     if USER_HOME in os.environ:  # Ray's own processes got a private one
         os.environ["HOME"] = os.environ[USER_HOME]
+    return ray.get_runtime_context().get_node_id()
+
+
+def check_storage(cell: Cell) -> None:
+    """For the nodes that join after the preflight."""
+    if complaint := blind_spot(cell.store, cell.corpus_step):
+        raise StorageError(complaint)
 
 
 def release_free_memory() -> None:
@@ -45,12 +65,16 @@ def release_free_memory() -> None:
 
 
 def describe(error: Exception) -> str:
-    return str(error) if isinstance(error, UserError | TrainingError) else f"{type(error).__name__}: {error}"
+    if isinstance(error, UserError | TrainingError | StorageError):
+        return str(error)
+    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error):
+        return f"it ran out of memory ({str(error) or type(error).__name__})"
+    return f"{type(error).__name__}: {error}"
 
 
 def with_progress(share: Share, work: Callable[..., Any], *arguments: Any) -> Iterator[tuple[str, Any]]:
-    """Yield the work's progress messages as they come, and last its result or its exception."""
-    enter(share)
+    """Yield the node, then the work's progress messages as they come, and last its result or its exception."""
+    yield "node", enter(share)
     events: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
 
     def run() -> None:
@@ -59,6 +83,8 @@ def with_progress(share: Share, work: Callable[..., Any], *arguments: Any) -> It
                 events.put(("result", work(*arguments)))
         except Exception as error:
             events.put(("error", error))
+        except SystemExit:  # or else this thread would end unheard, and the task never
+            events.put(("error", TrainingError("a plug-in or a library called exit()")))
 
     threading.Thread(target=run, daemon=True).start()
     while (event := events.get())[0] == "say":
@@ -66,10 +92,11 @@ def with_progress(share: Share, work: Callable[..., Any], *arguments: Any) -> It
     yield event
 
 
-def prepare(cells: list[Cell]) -> list[tuple[str, bool] | None]:
-    """Build the cells' shared steps. For each cell, None or its error and whether that is a user's mistake."""
+def prepare(cells: list[Cell]) -> list[Failure | None]:
+    """Build the cells' shared steps."""
+    check_storage(cells[0])
     broken: dict[Step, Exception] = {}
-    errors: list[tuple[str, bool] | None] = []
+    errors: list[Failure | None] = []
     for cell in cells:
         try:
             for shared in trial.shared_steps(cell):
@@ -84,6 +111,8 @@ def prepare(cells: list[Cell]) -> list[tuple[str, bool] | None]:
             if cell.settings.is_baseline:  # its head is fitted by now, so this only scores it
                 trial.trial(cell).folder()
             errors.append(None)
+        except StorageError:
+            raise
         except Exception as error:
-            errors.append((describe(error), isinstance(error, UserError)))
+            errors.append(Failure(describe(error), isinstance(error, UserError)))
     return errors

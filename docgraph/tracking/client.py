@@ -2,7 +2,10 @@
 
 import logging
 import os
-from contextlib import nullcontext
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -10,8 +13,10 @@ from urllib.parse import urlsplit
 from filelock import FileLock
 
 from docgraph.errors import UserError
+from docgraph.waiting import Wait, patience
 
 DATABASE = "mlflow.db"
+_FIRST_ANSWER = 60
 DEFAULT_ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
@@ -32,9 +37,9 @@ def tracking_uri(must_exist: bool = False) -> str:
     return f"sqlite:///{Path(DATABASE).resolve()}"
 
 
-def without_password(uri: str) -> str:
-    password = urlsplit(uri).password
-    return uri.replace(f":{password}@", ":***@") if password else uri
+def without_password(text: str) -> str:
+    password = urlsplit(tracking_uri()).password
+    return text.replace(f":{password}@", ":***@") if password else text
 
 
 def import_mlflow() -> Any:
@@ -48,17 +53,91 @@ def import_mlflow() -> Any:
     return mlflow
 
 
-def connect(must_exist: bool = False) -> Any:
-    uri = tracking_uri(must_exist)
-    database = uri.removeprefix("sqlite:///")
+def ping(client: Any) -> None:
+    client.search_experiments(max_results=1)
+
+
+def pages(search: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
+    token = None
+    while True:
+        page = search(*arguments, max_results=1000, page_token=token)
+        yield from page
+        if not (token := page.token):
+            return
+
+
+@contextmanager
+def unless_it_exists() -> Iterator[None]:
+    """Around creating a thing that another process may have just created."""
     try:
-        # Two processes that open a new SQLite store together race its migrations.
-        with FileLock(f"{database}.lock") if database != uri else nullcontext():
-            client = import_mlflow().MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI", uri))
-            client.search_experiments(max_results=1)
-    except Exception as error:
-        cause = str(error).splitlines()[0].replace(uri, without_password(uri))[:200]
+        yield
+    except import_mlflow().exceptions.MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+
+
+def connect(must_exist: bool = False) -> Any:
+    uri, mlflow = tracking_uri(must_exist), import_mlflow()
+    database = uri.removeprefix("sqlite:///")
+
+    def reach() -> Any:
+        client = mlflow.MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI", uri))
+        ping(client)
+        return client
+
+    if database == uri:
+        return _in_time(reach)
+    # Two processes that open a new SQLite store together race its migrations.
+    with _explained(), FileLock(f"{database}.lock"):
+        return reach()
+
+
+def open_experiment() -> tuple[Any, str]:
+    """A client, and the id of the experiment, which is created if need be."""
+    client, name = connect(), os.environ.get("MLFLOW_EXPERIMENT_NAME") or "docgraph"
+
+    def find() -> Any:
+        if client.get_experiment_by_name(name) is None:
+            # The tag opens the UI on its table of runs rather than on traces.
+            with unless_it_exists():
+                client.create_experiment(name, tags={"mlflow.experimentKind": "custom_model_development"})
+        return client.get_experiment_by_name(name)
+
+    experiment = _in_time(find)
+    if experiment.lifecycle_stage == "deleted":
         raise UserError(
-            f"MLflow can't be used at {without_password(uri)} ({cause}); check MLFLOW_TRACKING_URI"
+            f"the MLflow experiment {name} was deleted; restore it, or set MLFLOW_EXPERIMENT_NAME"
+        )
+    return client, experiment.experiment_id
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        cause = without_password(str(error).partition("\n")[0])[:200]
+        raise UserError(
+            f"MLflow can't be used at {without_password(tracking_uri())} ({cause}); check MLFLOW_TRACKING_URI"
         ) from None
-    return client
+
+
+def _in_time(request: Callable[[], Any]) -> Any:
+    """MLflow's own timeouts add up to many minutes, and a database's address has none."""
+    answer: Future[Any] = Future()
+
+    def ask() -> None:
+        try:
+            answer.set_result(request())
+        except Exception as error:
+            answer.set_exception(error)
+
+    asker, wait, limit = threading.Thread(target=ask, daemon=True), Wait(), min(patience(), _FIRST_ANSWER)
+    asker.start()
+    with _explained():
+        while asker.is_alive():
+            if wait.seconds > limit:
+                raise TimeoutError(f"no answer in {limit} s")
+            wait.mention("MLflow")
+            asker.join(1)
+        return answer.result()

@@ -2,7 +2,6 @@
 
 import tempfile
 import warnings
-from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from docgraph.errors import UserError
 from docgraph.inference.model import Model
 from docgraph.pipeline.export import model_identity
 from docgraph.pipeline.record import Trial
-from docgraph.tracking.client import connect, import_mlflow
+from docgraph.tracking.client import connect, import_mlflow, pages, unless_it_exists
 
 CHAMPION = "champion"
 MODEL_TAG = "docgraph.model"
@@ -37,35 +36,45 @@ _SERVING_NEEDS = (
 
 def register(client: Any, run_id: str, winner: Trial, model: Path) -> str:
     """The model's version, which is added unless this very model has one."""
-    assert winner.result is not None
     name, identity = f"docgraph-{winner.data}", model_identity(winner.cell)
-    versions = list(_versions(client, name))
-    found = next((known for known in versions if known.tags.get(MODEL_TAG) == identity), None)
-    if found is None:
-        progress.say(f"{winner.data}: registering the winner", transient=True)
-        if not client.search_registered_models(f"name = '{name}'"):
-            client.create_registered_model(name)
-        with tempfile.TemporaryDirectory() as scratch:
-            _package(model, Path(scratch, "model"), winner)
-            client.log_artifacts(run_id, str(Path(scratch, "model")), f"model-{identity[:8]}")
-        tags = {
-            MODEL_TAG: identity,
-            SPLIT_TAG: f"{winner.cell.corpus.task_digest}-{winner.settings.data.scoring}",
-        }
-        tags |= {metric: repr(value) for metric, value in winner.result.metrics.items()}
-        source = f"{client.get_run(run_id).info.artifact_uri}/model-{identity[:8]}"
-        found = client.create_model_version(name, source, run_id, tags, description=winner.name)
-    _consider_for_champion(client, found, versions, f"val_{winner.settings.metric}")
+    if not (same := _with_identity(versions := _versions(client, name), identity)):
+        _add_version(client, name, identity, run_id, winner, model)
+        same = _with_identity(versions := _versions(client, name), identity)
+    # A repeated request, or another sweep, may have added it too. Whoever sees both keeps the first.
+    found, *twins = same
+    for twin in twins:
+        client.delete_model_version(name, twin.version)
+    _consider_for_champion(
+        client, found, [known for known in versions if known not in twins], f"val_{winner.settings.metric}"
+    )
     return f"models:/{name}/{found.version}"
 
 
-def _versions(client: Any, name: str) -> Iterator[Any]:
-    token = None
-    while True:
-        page = client.search_model_versions(f"name = '{name}'", max_results=1000, page_token=token)
-        yield from page
-        if not (token := page.token):
-            return
+def _versions(client: Any, name: str) -> list[Any]:
+    return list(pages(client.search_model_versions, f"name = '{name}'"))
+
+
+def _with_identity(versions: list[Any], identity: str) -> list[Any]:
+    same = {int(known.version): known for known in versions if known.tags.get(MODEL_TAG) == identity}
+    return [same[number] for number in sorted(same)]
+
+
+def _add_version(client: Any, name: str, identity: str, run_id: str, winner: Trial, model: Path) -> None:
+    assert winner.result is not None
+    progress.say(f"{winner.data}: registering the winner", transient=True)
+    with unless_it_exists():
+        client.create_registered_model(name)
+    with tempfile.TemporaryDirectory() as scratch:
+        _package(model, Path(scratch, "model"), winner)
+        client.log_artifacts(run_id, str(Path(scratch, "model")), f"model-{identity[:8]}")
+    tags = {
+        MODEL_TAG: identity,
+        SPLIT_TAG: f"{winner.cell.corpus.task_digest}-{winner.settings.data.scoring}",
+    }
+    tags |= {metric: repr(value) for metric, value in winner.result.metrics.items()}
+    source = f"{client.get_run(run_id).info.artifact_uri}/model-{identity[:8]}"
+    if not _with_identity(_versions(client, name), identity):  # the upload may have taken minutes
+        client.create_model_version(name, source, run_id, tags, description=winner.name)
 
 
 def _consider_for_champion(client: Any, new: Any, versions: list[Any], metric: str) -> None:

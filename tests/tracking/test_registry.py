@@ -8,7 +8,7 @@ from docgraph.pipeline import export, trial
 from docgraph.pipeline.record import SweepRecord, Trial
 from docgraph.settings.presets import preset
 from docgraph.tracking.client import connect
-from docgraph.tracking.runs import Tracker
+from docgraph.tracking.tracker import Tracker
 
 
 def test_the_champion_moves_only_for_a_better_score_on_the_same_split(cell_of, tmp_path, monkeypatch):
@@ -25,6 +25,7 @@ def test_the_champion_moves_only_for_a_better_score_on_the_same_split(cell_of, t
             cell, "topics", ["stage"], replace(result, validation=result.validation | {"accuracy": accuracy})
         )
         tracker.register_or_defer(winner, tmp_path / "model")
+        assert tracker.catch_up()
         version = tracker.registered["topics"].rpartition("/")[2]
         return int(version), int(connect().get_model_version_by_alias("docgraph-topics", "champion").version)
 
@@ -48,3 +49,63 @@ def test_a_failed_registration_is_caught_up_or_else_reported(cell_of, tmp_path, 
     export.save_model(cell, tmp_path / "late")
     assert tracker.catch_up()
     assert tracker.registered == {"topics": "models:/docgraph-topics/1"}
+
+
+@pytest.fixture
+def logged(cell_of, tmp_path, monkeypatch):
+    """A finished trial in a record, and a way to read the children."""
+    monkeypatch.chdir(tmp_path)
+    cell = cell_of(preset("textgcn"))
+    trials = [Trial(cell, "topics", ["stage"], trial.load_result(cell, with_test=False))]
+    export.save_model(cell, tmp_path / "model")
+
+    def runs():
+        client = connect()
+        found = client.search_runs([client.get_experiment_by_name("docgraph").experiment_id])
+        return sorted(found, key=lambda run: "mlflow.parentRunId" in run.data.tags)
+
+    return SweepRecord("id", "space", "frozen", "hardware", "command", "complete", trials), runs
+
+
+def test_a_changed_result_updates_the_same_run(logged, tmp_path):
+    record, runs = logged
+    (winner,) = record.trials
+    with Tracker(record, ["topics"]) as tracker:
+        assert tracker.catch_up()
+        _, first = runs()
+        assert "test_accuracy" not in first.data.metrics
+        winner.result = trial.load_result(winner.cell)
+        tracker.register_or_defer(winner, tmp_path / "model")
+        assert tracker.catch_up()
+    _, scored = runs()
+    assert scored.data.metrics["test_accuracy"] == winner.result.test["accuracy"]
+    assert len(connect().get_metric_history(first.info.run_id, "epoch/val_loss")) == len(winner.result.epochs)
+    epochs = [epoch | {"val_loss": 0.001} for epoch in winner.result.epochs]
+    winner.result = replace(winner.result, validation={"accuracy": 0.01}, epochs=epochs)
+    with Tracker(record, ["topics"]) as tracker:
+        assert tracker.catch_up()
+    _, retrained = runs()
+    assert (retrained.data.metrics["val_accuracy"], retrained.data.metrics["epoch/val_loss"]) == (0.01, 0.001)
+    assert first.info.run_id == scored.info.run_id == retrained.info.run_id
+
+
+def test_requests_that_were_carried_out_twice_leave_no_twins(logged, tmp_path, monkeypatch):
+    record, runs = logged
+    client_class = type(connect())
+
+    def twice(create):
+        return lambda *arguments, **options: [create(*arguments, **options) for _ in range(2)][-1]
+
+    for name in ("create_run", "create_model_version"):
+        monkeypatch.setattr(client_class, name, twice(getattr(client_class, name)))
+    with Tracker(record, ["topics"]) as tracker:
+        tracker.register_or_defer(record.trials[0], tmp_path / "model")
+        assert tracker.catch_up()
+    parent, child = runs()
+    (version,) = connect().search_model_versions()
+    assert (parent.info.status, child.info.status, version.run_id) == (
+        "FINISHED",
+        "FINISHED",
+        child.info.run_id,
+    )
+    assert child.data.metrics["val_loss"] == record.trials[0].result.validation["loss"]

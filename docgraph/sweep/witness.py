@@ -1,0 +1,40 @@
+"""What a node says of the storage. It imports little, so that every node answers at once."""
+
+import secrets
+import socket
+from pathlib import Path
+
+from docgraph.cache.keys import Step
+from docgraph.cache.store import Store
+
+
+def leave_probe(store: Store) -> Step:
+    probe = Step("probe", secrets.token_hex(8))
+    store.ensure(probe, lambda folder: (folder / "probe").write_text(probe.key))
+    return probe
+
+
+def blind_spot(store: Store, written: Step) -> str | None:
+    """A complaint, if this node doesn't see a step that the driver wrote."""
+    if store.has(written):
+        return None
+    return (
+        f"the node {socket.gethostname()} doesn't see what was written to the cache at {store.root}; "
+        "set DOCGRAPH_CACHE to a bucket, or to a volume that every node mounts at that path"
+    )
+
+
+def complaint(store: Store, probe: Step, encoders: list[str]) -> str | None:
+    node = socket.gethostname()
+    try:
+        if found := blind_spot(store, probe):
+            return found
+        store.remove(leave_probe(store))
+    except OSError as error:
+        return f"the node {node} can't read and write the cache: {error}"
+    for folder in encoders:
+        if not Path(folder).is_dir():
+            return (
+                f"the node {node} has no encoder folder {folder}; put it on a volume that every node mounts"
+            )
+    return None

@@ -1,0 +1,99 @@
+"""A sweep's dealings with MLflow. Once it has opened, no failure or hang of MLflow holds training up."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+from docgraph import progress
+from docgraph.pipeline.record import SweepRecord, Trial
+from docgraph.tracking import registry
+from docgraph.tracking.client import open_experiment, ping
+from docgraph.tracking.outbox import Outbox
+from docgraph.tracking.runs import Runs
+from docgraph.waiting import patience
+
+_PASSES = 3
+_PATIENCE_WHEN_STOPPED = 10
+
+
+class Tracker:
+    def __init__(self, record: SweepRecord, data: list[str]) -> None:
+        self._client, experiment = open_experiment()
+        self._record, self._runs = record, Runs(self._client, experiment, record, data)
+        self._outbox = Outbox(partial(ping, self._client))
+        self._is_current = self._has_given_up = False
+        self._winners: list[tuple[Trial, Path]] = []
+        self.registered: dict[str, str] = {}
+        self._post(self._runs.begin)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        ended = "FINISHED" if self._record.status == "complete" else "FAILED"
+        status = "KILLED" if kind is KeyboardInterrupt else ended
+        if kind:
+            self._outbox.drop_waiting()
+        self._post(lambda: self._client.set_terminated(self._runs.parent, status))
+        try:
+            self._flush(_PATIENCE_WHEN_STOPPED if kind else patience())
+        finally:
+            self._outbox.close()
+
+    def log_or_defer(self, trial: Trial) -> None:
+        self._post(self._runs.log, trial)
+
+    def register_or_defer(self, winner: Trial, model: Path) -> None:
+        self.registered.pop(winner.data, None)
+        self._winners = [each for each in self._winners if each[0].data != winner.data] + [(winner, model)]
+        self._post(self._register, winner, model)
+
+    def catch_up(self) -> bool:
+        """Wait until every trial that has ended is logged, and every winner registered. False if MLflow fails."""
+        ended = [trial for trial in self._record.trials if trial.result or trial.error]
+        for _ in range(_PASSES):
+            refusals = self._outbox.refusals
+            for last in (
+                self._runs.reconcile,
+                self._runs.end_abandoned,
+            ):  # the twin that is kept may be empty
+                for trial in ended:
+                    self.log_or_defer(trial)
+                self._post(last)
+            for winner, model in self._winners:
+                self._post(self._register, winner, model)
+            if not self._flush(patience()):
+                break
+            if self._outbox.refusals == refusals:
+                return True
+        return False
+
+    def log_files(self, report: Path, summary: Path) -> None:
+        self._post(lambda: self._client.log_artifacts(self._runs.parent, str(report), "report"))
+        self._post(lambda: self._client.log_artifact(self._runs.parent, str(summary)))
+
+    def _post(self, action: Callable[..., object], *arguments: Any) -> None:
+        def act() -> None:
+            # After a failure, nobody knows how much of it MLflow carried out.
+            was_current, self._is_current = self._is_current, False
+            if not was_current:
+                self._runs.reconcile()
+            action(*arguments)
+            self._is_current = True
+
+        self._outbox.post(act)
+
+    def _flush(self, seconds: float) -> bool:
+        if not (self._has_given_up or self._outbox.flush(seconds)):
+            self._has_given_up = True
+            progress.say("MLflow doesn't answer. Once it does, the same command fills in its runs.")
+        return not self._has_given_up
+
+    def _register(self, winner: Trial, model: Path) -> None:
+        if winner.data not in self.registered:
+            self._runs.log(winner)
+            self._runs.reconcile()  # so that the version belongs to a run that stays
+            self.registered[winner.data] = registry.register(
+                self._client, self._runs.log(winner), winner, model
+            )

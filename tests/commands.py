@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+import pytest
 import yaml
 
 from tests.conftest import quick_settings, write_table
@@ -91,6 +93,22 @@ def listeners(process):
         except psutil.NoSuchProcess:
             continue
     return found
+
+
+def on_a_small_disk(folder, megabytes):
+    """The words to put before a command, for it alone to see a small disk at `folder`."""
+    unshare = ["unshare", "--mount", "--map-root-user"]
+    if not shutil.which("unshare") or subprocess.run([*unshare, "true"]).returncode:
+        assert not os.environ.get("CI"), "CI has to be able to make a mount namespace"
+        pytest.skip("a mount namespace can't be made here")
+    return [*unshare, "sh", "-c", f'mount -t tmpfs -o size={megabytes}m tmpfs "$0" && exec "$@"', folder]
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def wait_until(condition, seconds=180):

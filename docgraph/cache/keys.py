@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import BaseModel
 
 DIGEST_LENGTH = 24
+CHECKPOINT = "checkpoint"
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,13 @@ class Step:
     @property
     def checkpoints(self) -> tuple["Step", ...]:
         """Two, written in turn, so that one is always whole."""
-        return tuple(Step("checkpoint", f"{self.key}-{slot}") for slot in "ab")
+        return tuple(Step(CHECKPOINT, f"{self.name}-{slot}") for slot in "ab")
+
+    @property
+    def owner(self) -> "Step":
+        """The step that this checkpoint is of."""
+        kind, _, key = self.key.rpartition("-")[0].rpartition("-")
+        return Step(kind, key)
 
 
 def _plain(value: Any) -> Any:

@@ -14,7 +14,7 @@ from docgraph.cache.bucket import Bucket, locate, side_by_side
 from docgraph.cache.bucket_shelf import BucketShelf
 from docgraph.cache.files import make_folder
 from docgraph.cache.folder_shelf import COPY, FolderShelf
-from docgraph.cache.keys import Step
+from docgraph.cache.keys import CHECKPOINT, Step
 from docgraph.cache.manifest import MANIFEST, Manifest
 from docgraph.cache.shelf import Entry, Shelf
 from docgraph.waiting import Wait
@@ -111,14 +111,19 @@ class Store:
         """Delete a step, unless it is being built."""
         with self._shared.try_lock(step.name) as is_held:
             if is_held:
-                self._shared.discard(step)
-                if self._keeps_copies:
-                    self._drop_copy(step)
+                self._discard(step)
             return is_held
 
     def drop_checkpoints(self, step: Step) -> None:
+        """With no lock, since a writer that died may still hold one."""
         for checkpoint in filter(self.has, step.checkpoints):
-            self.remove(checkpoint)
+            self._discard(checkpoint)
+
+    def drop_spent_checkpoints(self) -> None:
+        """Those that outlived their step's publication, because their writer was killed just then."""
+        for entry in list(self.entries(CHECKPOINT)):
+            if self.has(entry.step.owner):
+                self._discard(entry.step)
 
     def drop_stale_copies(self) -> None:
         """Delete this node's copies of the steps that are no longer stored."""
@@ -181,9 +186,11 @@ class Store:
                     self._shared.fetch(step, manifest, draft)
                     self._local.replace(step, manifest, draft)
 
-    def _drop_copy(self, step: Step) -> None:
-        with self._copy_lock(step):
-            self._local.discard(step)
+    def _discard(self, step: Step) -> None:
+        self._shared.discard(step)
+        if self._keeps_copies:
+            with self._copy_lock(step):
+                self._local.discard(step)
 
     def _copy_lock(self, step: Step) -> AbstractContextManager[None]:
         return _locked(

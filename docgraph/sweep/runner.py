@@ -51,6 +51,7 @@ class Runner:
         elif not self.is_cut_short:
             self._grid(stage, [trial for one, start in starts for trial in one.grid(stage, start)])
         self.save()
+        data[0].store.drop_spent_checkpoints()
 
     def save(self) -> None:
         self.record.trials = [trial for one in self.data for trial in one.trials.values()]
@@ -158,11 +159,14 @@ class Runner:
             for one in self.data
             if one.name == newest.data
             for trial in one.trials.values()
-            if trial.settings.is_joint
+            if trial.settings.is_joint and not trial.cell.partners
         ]
         # Both rankings, since a cell whose other seeds are still to come may yet win.
         rankings = ranked(joint), ranked(trial for trial in joint if trial.result)
         kept = _weights(candidate.best_trial for ranking in rankings for candidate in ranking[:ENCODERS_KEPT])
+        # Each encoder's best may yet join an average.
+        best_of = {candidate.settings.encoder.name: candidate for candidate in reversed(rankings[0])}
+        kept |= _weights(candidate.best_trial for candidate in best_of.values())
         self._evicted -= _weights([newest])
         unwanted = _weights(joint) - kept - self._evicted
         self._evicted |= {step for step in unwanted if newest.cell.store.remove(step)}

@@ -130,6 +130,17 @@ def test_another_node_reads_what_one_built(store, move_to_a_new_node):
     assert not (store.has(STEP) or folder.exists() or list(store.entries()))
 
 
+def test_checkpoints_go_with_their_steps_publication_or_else_later(store):
+    unfinished = Step.of("another-thing", 1).checkpoints[0]
+    for checkpoint in (unfinished, STEP.checkpoints[0]):
+        store.put(checkpoint, write)
+    store.ensure(STEP, write)
+    assert [entry.step for entry in store.entries("checkpoint")] == [unfinished]
+    store.put(STEP.checkpoints[1], write)
+    store.drop_spent_checkpoints()
+    assert [entry.step for entry in store.entries("checkpoint")] == [unfinished]
+
+
 def test_a_failed_build_leaves_nothing(store):
     with pytest.raises(ZeroDivisionError):
         store.ensure(STEP, lambda folder: (write(folder), 1 / 0))

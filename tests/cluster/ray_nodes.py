@@ -3,18 +3,15 @@
 import json
 import os
 import secrets
-import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-import pytest
-
-from tests.cluster.services import HOST, Service, free_ports, program
+from tests.cluster.services import HOST, Service, free_ports
+from tests.commands import on_a_small_disk
 
 HERE = Path(__file__).parent
-_OWN_MOUNTS = ["--mount", "--map-root-user"]
 
 
 class RayNodes(ExitStack):
@@ -49,10 +46,6 @@ class RayNodes(ExitStack):
 
     def keep_workers(self, count):
         """Start or kill workers, which have one CPU and one declared GPU each, until there are so many."""
-        if subprocess.run([program("unshare"), *_OWN_MOUNTS, "true"]).returncode:
-            assert not os.environ.get("CI"), "CI has to be able to make a mount namespace"
-            pytest.skip("a mount namespace can't be made here")
-        mount = ["unshare", *_OWN_MOUNTS, "sh", "-c", 'mount -t tmpfs -o size=32m tmpfs "$0" && exec "$@"']
         for name in list(self.workers)[count:]:
             self.kill(name)
         while len(self.workers) < count:
@@ -69,7 +62,7 @@ class RayNodes(ExitStack):
             options |= {
                 f"{part}_socket_name": f"{self.folder}/{name}.{part}" for part in ("raylet", "plasma_store")
             }
-            self.workers[name] = self._start(name, [*mount, self.disk], options, own)
+            self.workers[name] = self._start(name, on_a_small_disk(self.disk, megabytes=32), options, own)
         for worker in self.workers.values():
             worker.wait_until_ready()
 

@@ -1,11 +1,14 @@
 import json
 import signal
 import subprocess
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 import psutil
 
-from tests.commands import Project, wait_until
+from docgraph.settings.presets import preset
+from tests.commands import Project, is_alive, wait_until
 
 
 def test_a_nan_trial_fails_visibly_while_joint_trials_go_on(tmp_path, documents, tiny_encoder):
@@ -55,22 +58,41 @@ def test_a_time_budget_ends_a_search_and_a_winning_baseline_is_registered(tmp_pa
     assert project.sweep("--budget", "10s")["trials"]["trained"] == 0
 
 
-def test_an_interrupted_sweep_leaves_no_process_and_resumes(tmp_path, documents, tiny_encoder):
-    stage = {"settings": {"train.epochs": 100, "train.patience": 100}}
+def test_a_stopped_sweep_leaves_no_process_and_resumes(tmp_path, documents, tiny_encoder):
+    stage = {"settings": preset("textgcn") | {"train.epochs": 100, "train.patience": 100}}
     project = Project.create(tmp_path, documents, tiny_encoder, [stage], baselines=False)
     words = ["docgraph", "sweep", "--space", "space.yaml", "--out", "out", "--seeds", "12"]
     # A shell's background jobs ignore Ctrl-C, and would pass that on to the sweep.
     heed_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    driver = psutil.Popen(words, stderr=subprocess.PIPE, preexec_fn=heed_interrupts, **project.how)
-    wait_until(lambda: list(tmp_path.glob("cache/steps/test-score/*/manifest.json")))
-    family = driver.children(recursive=True)
-    driver.send_signal(signal.SIGINT)
-    assert "the same command resumes" in driver.communicate(timeout=120)[1]
-    assert driver.returncode == 1
-    assert not [
-        left for left in psutil.wait_procs(family, timeout=20)[1] if left.status() != psutil.STATUS_ZOMBIE
-    ]
-    assert json.loads((tmp_path / "out" / "summary.json").read_text())["status"] == "incomplete"
+
+    def stop(number, when):
+        driver = psutil.Popen(words, stderr=subprocess.PIPE, preexec_fn=heed_interrupts, **project.how)
+        wait_until(partial(when, driver))
+        family = driver.children(recursive=True)
+        (scratch,) = [
+            member.cmdline()[-1] for member in driver.children() if "janitor" in str(member.cmdline())
+        ]
+        driver.send_signal(number)
+        said = driver.communicate(timeout=120)[1]
+        wait_until(lambda: not any(map(is_alive, family)) and not Path(scratch).exists(), seconds=60)
+        return driver.returncode, said
+
+    def ray_is_starting(driver):
+        with suppress(psutil.NoSuchProcess):
+            return "raylet" in [member.name() for member in driver.children()]
+
+    def scores():
+        return len(list(tmp_path.glob("cache/steps/test-score/*/manifest.json")))
+
+    def one_more_trial():
+        before = scores()
+        return lambda driver: scores() > before
+
+    assert stop(signal.SIGKILL, one_more_trial())[0] == -signal.SIGKILL
+    for number, when in ((signal.SIGTERM, ray_is_starting), (signal.SIGINT, one_more_trial())):
+        status, said = stop(number, when)
+        assert (status, "the same command resumes" in said, "Traceback" in said) == (1, True, False), said
+        assert json.loads((tmp_path / "out" / "summary.json").read_text())["status"] == "incomplete"
     project.run("report", "out")
     counts = project.sweep("--seeds", "12")["trials"]
     assert 0 < counts["reused"] < counts["trained"] + counts["reused"] == 12

@@ -35,7 +35,7 @@ class RayNodes(ExitStack):
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
             "RAY_raylet_start_wait_time_s": "150",
             "RAY_health_check_period_ms": "500",
-            "DOCGRAPH_LOCK_SECONDS": "10",
+            "DOCGRAPH_LOCK_SECONDS": "4",
         }
         """What a driver needs too."""
         self.give_orders()

@@ -90,10 +90,10 @@ def begun(nodes, **wanted):
     return list(dict.fromkeys(event["key"] for event in nodes.events(what="epoch", kind="trial", **wanted)))
 
 
-def start_and_hold(sweep, after, *words):
+def start_and_hold(sweep, after, **environment):
     """Start the sweep, and return when `after` trials are finished and each worker waits in a later one."""
     sweep.nodes.give_orders("kind == 'trial' and epoch == 2")
-    driver = sweep.start(*words)
+    driver = sweep.start(**environment)
     advance(sweep, driver, after)
     return driver
 
@@ -202,7 +202,7 @@ def test_overlapping_copies_register_once(sweep, nodes, undisturbed, ends_as_if_
     """Two share a cache, so one waits. A third has its cache on a volume, and meets them only in MLflow."""
     sweep.copy_cache(undisturbed.sweep, but=OF_TRIALS)
     nodes.keep_workers(3)
-    first = start_and_hold(sweep, after=0)
+    first = start_and_hold(sweep, after=0, DOCGRAPH_LOCK_SECONDS="120")
     held = begun(nodes)[0]
     nodes.give_orders(f"key == '{held}' and epoch == 2")
     second = sweep.start()

@@ -2,20 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from scipy.sparse import vstack
-from torch import Tensor
+from torch import Tensor, nn
 
 from docgraph import progress
 from docgraph.corpus.splits import Role
 from docgraph.inference.calibration import as_scores, probabilities
+from docgraph.inference.member import load_weights, save_weights
 from docgraph.models.fusion import Classifier
 from docgraph.pipeline import encoder_steps, neighbour_steps
-from docgraph.pipeline.cell import Cell
+from docgraph.pipeline.cell import Cached, Cell
 from docgraph.training.self_training import surest
 
 Scores = dict[Role, Tensor]
+_ALL_KNOWN = [Role.TRAIN, Role.VALIDATION]
 
 
 def self_training_rounds(cell: Cell) -> int:
@@ -37,6 +40,26 @@ def labelling_identity(cell: Cell) -> dict[str, object]:
     return {name: value for name, value in identity.items() if value}
 
 
+def _fit(cell: Cell, known: list[Role], guesses: Scores) -> nn.Linear:
+    from docgraph.training.linear import Solver  # scikit-learn is slow to import
+
+    inputs = [encoder_steps.load_inputs_of(cell, role) for role in known]
+    targets = [cell.corpus.targets(role) for role in known]
+    for role, scores in guesses.items():
+        rows, labels = surest(probabilities(scores), cell.corpus.multi_label)
+        inputs.append(encoder_steps.load_inputs_of(cell, role)[rows])
+        targets.append(labels)
+    features = vstack(inputs, format="csr") if cell.settings.model.is_lexical else np.concatenate(inputs)
+    return Solver(**encoder_steps.head(cell).json("solver")).fit(features, np.concatenate(targets))
+
+
+def _refitted_head(cell: Cell) -> Cached:
+    def build(folder: Path) -> None:
+        save_weights(_fit(cell, _ALL_KNOWN, {}), folder / encoder_steps.HEAD_FILE)
+
+    return cell.cached("head", 2, build, refit_of=encoder_steps.head(cell))
+
+
 @dataclass
 class Labelling:
     cell: Cell
@@ -49,36 +72,23 @@ class Labelling:
         """Validation is scored before the refit, so its scores never depend on its own labels."""
         scores = self._pass([Role.TRAIN])
         if "refit" in labelling_identity(self.cell):
-            known = [Role.TRAIN, Role.VALIDATION]
             if self.cell.settings.is_linear:
-                self._fit(known, {})
-            scores |= self._pass(known)
+                load_weights(self._head, _refitted_head(self.cell).folder() / encoder_steps.HEAD_FILE)
+            scores |= self._pass(_ALL_KNOWN)
         return scores
 
     def _pass(self, known: list[Role]) -> Scores:
         scores = self._predict(known)
         for _ in progress.track(range(self_training_rounds(self.cell)), "Self-training"):
-            self._fit(known, {role: found for role, found in scores.items() if self._is_in_graph(role)})
+            guesses = {role: found for role, found in scores.items() if not self.cell.positions(role)[0]}
+            self._head.load_state_dict(_fit(self.cell, known, guesses).state_dict())
             scores = self._predict(known)
         return scores
 
-    def _is_in_graph(self, role: Role) -> bool:
-        return not self.cell.positions(role)[0]
-
-    def _fit(self, known: list[Role], guesses: Scores) -> None:
-        from docgraph.training.linear import Solver  # scikit-learn is slow to import
-
-        cell, corpus = self.cell, self.cell.corpus
-        inputs = [encoder_steps.load_inputs_of(cell, role) for role in known]
-        targets = [corpus.targets(role) for role in known]
-        for role, scores in guesses.items():
-            rows, labels = surest(probabilities(scores), corpus.multi_label)
-            inputs.append(encoder_steps.load_inputs_of(cell, role)[rows])
-            targets.append(labels)
-        features = vstack(inputs, format="csr") if cell.settings.model.is_lexical else np.concatenate(inputs)
-        fitted = Solver(**encoder_steps.head(cell).json("solver")).fit(features, np.concatenate(targets))
+    @property
+    def _head(self) -> nn.Linear:
         assert self.classifier.head is not None
-        self.classifier.head.load_state_dict(fitted.state_dict())
+        return self.classifier.head
 
     def _predict(self, known: list[Role]) -> Scores:
         scores = {

@@ -70,6 +70,7 @@ def _name(settings: Settings) -> str:
             model.linear_name,
         ] * model.is_lexical
         words = [" + ".join(parts), *["alone"] * (settings.is_baseline and model.uses_encoder)]
+        words += ["word_pairs=true"] * (model.word_pairs and model.features == "encoder_tfidf")
     return " ".join([*words, *(f"{name}={spell(value)}" for name, value in labels.in_use.items())])
 
 

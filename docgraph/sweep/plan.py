@@ -7,7 +7,7 @@ from typing import Any
 
 from docgraph.corpus.documents import DataSource
 from docgraph.corpus.sources import outline
-from docgraph.pipeline import trial as trials
+from docgraph.pipeline.encoder_steps import model_reader, similarity_reader
 from docgraph.pipeline.single import with_precision
 from docgraph.progress import duration, size
 from docgraph.settings import Flat, Settings
@@ -33,6 +33,15 @@ class Part:
     cost: Cost
 
 
+def _is_encoded(data: DataSet | None, settings: Settings) -> bool:
+    """Beside the encoders' work, the other shared steps hardly count."""
+    if data is None:
+        return False
+    cell = data.cell(settings)
+    readers = [model_reader] * settings.model.uses_encoder + [similarity_reader] * settings.has_document_edges
+    return all(reader(cell).vectors().is_stored() for reader in readers)
+
+
 @dataclass(frozen=True)
 class Planner:
     hardware: Hardware
@@ -56,7 +65,7 @@ class Planner:
     def _cells(
         self, request: Request, source: DataSource, shape: Shape, data: DataSet | None
     ) -> dict[Settings, tuple[int, bool, bool]]:
-        """For each cell: how many it stands for, whether it is stored, and whether its shared steps are."""
+        """For each cell: how many it stands for, whether it is stored, and whether its vectors are."""
         cells: dict[Settings, tuple[int, bool, bool]] = {}
         start: Flat = {}
         for stage in request.space.stages:
@@ -76,15 +85,13 @@ class Planner:
                 points = left.trials if left.trials is not None else len(grid) * bool(left.seconds)
                 for _, settings in islice(cycle(grid), points * request.seeds):
                     settings = with_precision(settings, self.hardware)
-                    cells[settings] = (cells.get(settings, (0,))[0] + 1, False, False)
+                    cells[settings] = (cells.get(settings, (0,))[0] + 1, False, _is_encoded(data, settings))
             for point, settings in known + ([] if stage.is_search else grid):
                 is_stored = is_prepared = False
                 if data:
                     trial = data.trial(settings, stage.name if point or not stage.axes else "", point)
                     is_stored = bool(trial.result)
-                    is_prepared = is_stored or all(
-                        step.is_stored() for step in trials.shared_steps(trial.cell)
-                    )
+                    is_prepared = is_stored or _is_encoded(data, settings)
                 cells[with_precision(settings, self.hardware)] = (1, is_stored, is_prepared)
             start = next(
                 (point for point, settings in reversed(grid) if settings.has_document_edges), grid[-1][0]

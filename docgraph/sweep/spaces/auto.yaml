@@ -3,6 +3,7 @@ data: [demo]
 budget: 12
 test: winner
 settings:
+  recipe: cached
   words.cleaning: unicode
   words.stemming: english
   finetune.epochs: 3

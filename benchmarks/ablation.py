@@ -1,0 +1,124 @@
+"""What each part of the `auto` space is worth, on validation. No test label is read.
+
+python benchmarks/ablation.py 20ng ohsumed
+"""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from docgraph import progress
+from docgraph.corpus.documents import DataSource
+from docgraph.corpus.splits import Role
+from docgraph.pipeline import trial
+from docgraph.pipeline.cell import Cell, store_corpus
+from docgraph.pipeline.single import make_cell
+from docgraph.settings import Flat, flatten
+from docgraph.settings.presets import preset
+from docgraph.sweep.estimate import Shape
+from docgraph.sweep.request import Request
+
+SAMPLE = 1500
+PLAIN: Flat = {"labels.smoothing": 0, "labels.self_training": 0, "labels.refit": False}
+SMOOTHED: Flat = PLAIN | {"labels.smoothing": 0.5}
+TAUGHT: Flat = SMOOTHED | {"labels.self_training": 1}
+ALONE: Flat = {"model.features": "encoder"}
+GCN: Flat = ALONE | {"model.gnn": "gcn", "model.gnn_weight": 0.5, "graph.neighbours": 10}
+
+
+def averaged(first: Cell, second: Cell) -> Cell:
+    return replace(first, settings=first.settings.model_copy(update={"average": 2}), partners=(second,))
+
+
+def resplit(cell: Cell, roles: np.ndarray, rows: np.ndarray | None = None) -> Cell:
+    """The cell on some of its rows, in other roles. The real test rows lose their labels."""
+    corpus = cell.corpus
+    rows = np.arange(len(roles)) if rows is None else rows
+    changed = replace(
+        corpus,
+        ids=[corpus.ids[row] for row in rows],
+        texts=[corpus.texts[row] for row in rows],
+        labels=[() if corpus.roles[row] == Role.TEST else corpus.labels[row] for row in rows],
+        roles=np.where(corpus.roles == Role.TEST, Role.UNLABELLED, roles).astype(corpus.roles.dtype)[rows],
+    )
+    return replace(cell, corpus_step=store_corpus(cell.store, changed))
+
+
+def cells(name: str) -> Iterator[tuple[str, Cell]]:
+    """A cell that is split anew is scored on its test rows, if it has any: they are the real validation rows."""
+    source, request = DataSource(name), Request("auto")
+    corpus = make_cell(source).corpus
+    grid = request.grid(source, request.space.stages[0], {}, Shape.of(corpus).words)
+    joined = [settings for _, settings in grid if settings.model.is_lexical]
+    frozen, tuned = (
+        {key: value for key, value in flatten(settings).items() if not key.startswith("graph.")}
+        for settings in (joined[0], next(settings for settings in joined if settings.is_finetuned))
+    )
+
+    def cell(*layers: Flat) -> Cell:
+        return make_cell(source, *layers)
+
+    yield "SVM on TF-IDF", cell(frozen, PLAIN, preset("tfidf-svm"))
+    yield "frozen MiniLM", cell(frozen, PLAIN, ALONE)
+    yield "frozen MiniLM + TF-IDF", cell(frozen, PLAIN)
+    full = {"fine-tuned": PLAIN | ALONE, "+ TF-IDF": PLAIN, "+ smoothing": SMOOTHED}
+    full |= {
+        "  encoder's neighbours only": SMOOTHED | {"labels.word_share": 0},
+        "  TF-IDF's neighbours only": SMOOTHED | {"labels.word_share": 1},
+        "  no TF-IDF in the head": SMOOTHED | ALONE,
+        "  no stemming": SMOOTHED | {"words.stemming": "none"},
+        "  word pairs": SMOOTHED | {"model.word_pairs": True},
+        "+ self-training": TAUGHT,
+    }
+    yield from ((label, cell(tuned, layer)) for label, layer in full.items())
+    yield "+ average with frozen MiniLM", averaged(cell(tuned, TAUGHT), cell(frozen, TAUGHT))
+    similarity = {"graph.similarity_encoder": frozen["encoder.name"], "graph.similarity_text": "raw"}
+    gcn = cell(tuned, PLAIN, GCN, similarity, {"graph.similarity_tokens": frozen["encoder.max_tokens"]})
+    yield "GCN on the fine-tuned vectors", gcn
+    yield "average with that GCN", averaged(cell(tuned, TAUGHT), gcn)
+
+    # The validation set plays the test set, so that a refit can be judged on it.
+    train = np.random.default_rng(0).permutation(corpus.rows(Role.TRAIN))
+    roles = np.where(corpus.roles == Role.VALIDATION, Role.TEST, corpus.roles)
+    roles[train[::10]] = Role.VALIDATION
+    for refit in (False, True):
+        yield f"frozen, refit={refit}", resplit(cell(frozen, TAUGHT, {"labels.refit": refit}), roles)
+    sample = np.sort([*train[:SAMPLE], *corpus.rows(Role.VALIDATION)])
+    short = {"encoder.max_tokens": 128}
+    readers = {"128 tokens": {}, "3 chunks": {"encoder.chunks": 3}, "[CLS]": {"encoder.pooling": "cls"}}
+    for label, layer in (
+        readers | {"cleaned text": {"encoder.text": "cleaned", "words.stemming": "none"}}
+    ).items():
+        yield f"{SAMPLE} documents, {label}", resplit(cell(frozen, PLAIN, ALONE, short, layer), roles, sample)
+
+    numbers = [name.rpartition("/")[2] for name in corpus.ids]
+    if all(number.isdigit() for number in numbers):  # the numbers rise with the date
+        known_rows, later = corpus.rows(Role.TRAIN, Role.VALIDATION), corpus.roles.copy()
+        for label in corpus.classes:
+            rows = sorted(
+                (row for row in known_rows if corpus.labels[row] == (label,)),
+                key=lambda row: int(numbers[row]),
+            )
+            later[rows] = np.where(np.arange(len(rows)) < 0.6 * len(rows), Role.TRAIN, Role.VALIDATION)
+        for label, layer in {
+            "frozen + TF-IDF": PLAIN,
+            "+ smoothing": SMOOTHED,
+            "+ self-training": TAUGHT,
+        }.items():
+            yield f"later documents, {label}", resplit(cell(frozen, layer), later)
+
+
+def main() -> None:
+    for name in sys.argv[1:]:
+        real_test = make_cell(DataSource(name)).corpus.test_labels_digest
+        for label, cell in cells(name):
+            with progress.sent_to(progress.Terminal()):
+                result = trial.load_result(cell, with_test=cell.corpus.test_labels_digest != real_test)
+            scores = result.test or result.validation
+            print(f"{name:8} {label:40} {100 * scores['accuracy']:6.2f} {scores['loss']:6.3f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -57,6 +57,8 @@ class Nodes:
             return False
         reply: Any = autoscaler_pb2.GetClusterStatusReply  # type: ignore[attr-defined]
         state = reply.FromString(server.get_cluster_status(timeout_s=60)).autoscaling_state
+        if state.pending_instances or state.pending_instance_requests:  # it may only be at its limit
+            return False
         asked = {"CPU": share.cpus} | ({"GPU": share.gpus} if share.gpus else {})
         return any(dict(request.resources_bundle) == asked for request in state.infeasible_resource_requests)
 

@@ -8,17 +8,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import torch
 
 from docgraph import progress
 from docgraph.corpus.documents import DataSource
 from docgraph.corpus.splits import Role
-from docgraph.pipeline import trial
+from docgraph.inference.calibration import Temperature, probabilities
+from docgraph.inference.member import load_weights
+from docgraph.pipeline import encoder_steps, trial
 from docgraph.pipeline.cell import Cell, store_corpus
 from docgraph.pipeline.single import make_cell
 from docgraph.settings import Flat, flatten
 from docgraph.settings.presets import preset
 from docgraph.sweep.estimate import Shape
 from docgraph.sweep.request import Request
+from docgraph.training.metrics import Metrics, measure
 
 SAMPLE = 1500
 PLAIN: Flat = {"labels.smoothing": 0, "labels.self_training": 0, "labels.refit": False}
@@ -94,7 +98,7 @@ def cells(name: str) -> Iterator[tuple[str, Cell]]:
         yield f"{SAMPLE} documents, {label}", resplit(cell(frozen, PLAIN, ALONE, short, layer), roles, sample)
 
     numbers = [name.rpartition("/")[2] for name in corpus.ids]
-    if all(number.isdigit() for number in numbers):  # the numbers rise with the date
+    if all(number.isdigit() for number in numbers):  # 20NG's article numbers rise with the date
         known_rows, later = corpus.rows(Role.TRAIN, Role.VALIDATION), corpus.roles.copy()
         for label in corpus.classes:
             rows = sorted(
@@ -110,14 +114,31 @@ def cells(name: str) -> Iterator[tuple[str, Cell]]:
             yield f"later documents, {label}", resplit(cell(frozen, layer), later)
 
 
+def without_chunks(cell: Cell) -> Metrics:
+    """The fine-tuned encoder and its head on only the first piece of each validation text."""
+    reader = encoder_steps.model_reader(cell)
+    encoder = reader.load(cell.settings.precision)
+    encoder.chunks = 1
+    head = torch.nn.Linear(encoder.width, len(cell.corpus.classes))
+    load_weights(head, encoder_steps.head(cell).folder() / encoder_steps.HEAD_FILE)
+    scores = head(encoder.encode(reader.tokens(encoder, Role.VALIDATION)).cpu()).detach().log_softmax(-1)
+    targets = cell.corpus.targets(Role.VALIDATION)
+    return measure(probabilities(Temperature.fit(scores, torch.from_numpy(targets))(scores)), targets)
+
+
+def show(name: str, label: str, scores: Metrics) -> None:
+    print(f"{name:8} {label:40} {100 * scores['accuracy']:6.2f} {scores['loss']:6.3f}", flush=True)
+
+
 def main() -> None:
     for name in sys.argv[1:]:
         real_test = make_cell(DataSource(name)).corpus.test_labels_digest
         for label, cell in cells(name):
             with progress.sent_to(progress.Terminal()):
                 result = trial.load_result(cell, with_test=cell.corpus.test_labels_digest != real_test)
-            scores = result.test or result.validation
-            print(f"{name:8} {label:40} {100 * scores['accuracy']:6.2f} {scores['loss']:6.3f}", flush=True)
+            show(name, label, result.test or result.validation)
+            if label == "fine-tuned":
+                show(name, "  first 128 tokens only", without_chunks(cell))
 
 
 if __name__ == "__main__":

@@ -65,7 +65,8 @@ def _name(settings: Settings) -> str:
         rule = settings.graph.edge_rule
         words.append(f"{rule[0]}={rule[1]:g}" if rule else "no document edges")
     else:
-        parts = [settings.encoder.short_name] * model.uses_encoder + [
+        encoder = "fine-tuned " * settings.is_finetuned + settings.encoder.short_name
+        parts = [encoder] * model.uses_encoder + [
             "TF-IDF",
             model.linear_name,
         ] * model.is_lexical

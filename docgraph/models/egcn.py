@@ -14,7 +14,8 @@ from torch import Tensor, nn
 
 from docgraph.graph.assembly import EdgeKind
 from docgraph.models.edges import Edges
-from docgraph.models.layer import Layer, LayerSpec, bias, projection
+from docgraph.models.gcn import GCN
+from docgraph.models.layer import Layer, LayerSpec
 from docgraph.settings import ModelSettings
 
 
@@ -37,19 +38,12 @@ class Lift(nn.Module):
         return total.unflatten(1, states.shape[1:])
 
 
-class EGCN(Layer):
+class EGCN(GCN):
     """Each channel normalised as `D^-1/2 E D^-1/2`."""
-
-    ignores_zero_sources = True
-    reads_destinations = False
-    accepts_projected = True
-    accepts_dense = True
 
     def __init__(self, spec: LayerSpec) -> None:
         super().__init__(spec)
-        self.project = projection(spec)
         self.lift = Lift(spec.settings.channels)
-        self.bias = bias(spec)
 
     @classmethod
     def hidden_width(cls, settings: ModelSettings, classes: int) -> int:

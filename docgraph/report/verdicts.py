@@ -81,7 +81,7 @@ def comparisons(study: Study) -> list[Comparison]:
     plain.sort(key=lambda pair: (pair[0].encoder != ours.encoder, _is_frozen(pair[0]) != _is_frozen(ours)))
     encoders = [candidate for family, candidate in plain if family.encoder]
     linear = [candidate for family, candidate in plain if family.linear]
-    adds_only_a_graph = not ours.linear and graph.settings.average == 1
+    adds_only_a_graph = not (ours.linear or graph.settings.labels.refit) and graph.settings.average == 1
     subject = "the graph" if adds_only_a_graph else GRAPH_MODEL
     pairs = [(subject, "the encoder alone", graph, rival) for rival in encoders[:1]]
     pairs += [(GRAPH_MODEL, "the linear TF-IDF model", graph, rival) for rival in linear[:1]]

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 
 import docgraph
+from docgraph.corpus.documents import join_text
 from docgraph.corpus.splits import Role
 from docgraph.pipeline import export, trial
 from docgraph.pipeline.cell import Cell
@@ -25,7 +26,7 @@ class CachedVectors:
 
     def __init__(self, cell: Cell) -> None:
         self._vectors = {
-            cell.corpus.texts[row]: vector
+            join_text([cell.corpus.texts[row]]): vector
             for held_out in {False, cell.is_inductive}
             for row, vector in zip(cell.rows(held_out), export.document_vectors(cell, held_out), strict=True)
         }

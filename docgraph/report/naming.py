@@ -35,6 +35,7 @@ class Family:
         additions = {
             "smoothing": settings.labels.smoothing,
             "self-training": settings.labels.self_training,
+            "refitted": settings.labels.refit,
             f"averaged with up to {settings.average - 1} more": settings.average > 1,
         }
         return cls(

@@ -135,11 +135,13 @@ class Request:
 
         baselines = [build_settings(part(self.base(source), *_BASELINE_SECTIONS), preset("tfidf-svm"))]
         with_encoder = [settings for settings in cells if settings.model.uses_encoder] or [self.base(source)]
-        layers = {
-            str(layer := part(settings, *_BASELINE_SECTIONS, "encoder", "finetune")): layer
-            for settings in with_encoder
-        }
-        return baselines + [build_settings(layer, preset("encoder")) for layer in layers.values()]
+        alone, base_words = [], part(self.base(source), "words")
+        for settings in with_encoder:
+            # An encoder that reads raw text is the same whatever a cell's words are.
+            words = base_words if settings.encoder.text == "raw" else {}
+            alone.append(part(settings, *_BASELINE_SECTIONS, "encoder", "finetune") | words)
+        distinct = {str(layer): layer for layer in alone}.values()
+        return baselines + [build_settings(layer, preset("encoder")) for layer in distinct]
 
     def _settings(self, source: DataSource, point: Flat, last: Flat | None = None) -> Settings:
         # A GNN that the command line names is for the cells that have one.

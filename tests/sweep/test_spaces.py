@@ -104,3 +104,8 @@ def test_auto_fine_tunes_what_the_size_of_the_corpus_affords(words, finetuned):
 def test_a_gnn_from_the_command_line_leaves_the_linear_cells_alone():
     request = Request(overrides={"model.gnn": "sgc"})
     assert [{cell.model.gnn for cell in cells(request, stage)} for stage in (0, 1)] == [{"sgc"}, {"none"}]
+
+
+def test_an_encoder_is_one_baseline_whatever_words_its_cells_use():
+    request = Request()
+    assert [cell.model.features for cell in request.baselines(MR, cells(request, 1))] == ["tfidf", "encoder"]

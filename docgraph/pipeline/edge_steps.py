@@ -57,6 +57,10 @@ def _nearest(cell: Cell, neighbours: int, held_out: bool) -> Nearest:
     reader = similarity_reader(cell)
     inputs = {"vectors": reader.vectors()} | ({"queries": reader.vectors(held_out)} if held_out else {})
     folder = cell.cached("nearest", 1, build, count=count, **inputs).folder()
+    return read_nearest(folder)
+
+
+def read_nearest(folder: Path) -> Nearest:
     return Nearest(read_array(folder, "index"), read_array(folder, "cosine"))
 
 

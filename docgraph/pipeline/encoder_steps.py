@@ -138,19 +138,20 @@ def finetuned(cell: Cell) -> Cached:
     return cell.cached("encoder", 1, build, start=pretrained.identity, task=corpus.task_digest, how=how)
 
 
-def load_inputs(cell: Cell, held_out: bool = False) -> np.ndarray | csr_array:
+def load_inputs(
+    cell: Cell, held_out: bool = False, positions: np.ndarray | slice = slice(None)
+) -> np.ndarray | csr_array:
     """What the classifier reads of each document: TF-IDF, the encoder's vector, both, or nothing."""
     model = cell.settings.model
+    words = word_steps.load_lexical_features(cell, held_out)[positions] if model.is_lexical else None
     if not model.uses_encoder:
-        nothing = np.zeros((len(cell.rows(held_out)), 0), np.float32)
-        return word_steps.load_lexical_features(cell, held_out) if model.is_lexical else nothing
-    vectors = model_reader(cell).load_vectors(held_out)
-    return joined(vectors, word_steps.load_lexical_features(cell, held_out)) if model.is_lexical else vectors
+        return np.zeros((len(cell.rows(held_out)[positions]), 0), np.float32) if words is None else words
+    vectors = model_reader(cell).load_vectors(held_out)[positions]
+    return vectors if words is None else joined(vectors, words)
 
 
 def load_inputs_of(cell: Cell, role: Role) -> np.ndarray | csr_array:
-    held_out, positions = cell.positions(role)
-    return load_inputs(cell, held_out)[positions]
+    return load_inputs(cell, *cell.positions(role))
 
 
 def head(cell: Cell) -> Cached:

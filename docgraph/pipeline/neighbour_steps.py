@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from docgraph.cache.files import read_array, write_arrays
+from docgraph.cache.files import write_arrays
 from docgraph.graph.similarity import Nearest, Units
 from docgraph.graph.smoothing import Neighbourhood
 from docgraph.inference.smoothing import Smoothing, centred_units
 from docgraph.pipeline import word_steps
 from docgraph.pipeline.cell import Cached, Cell
-from docgraph.pipeline.edge_steps import NEAREST_KEPT
+from docgraph.pipeline.edge_steps import NEAREST_KEPT, read_nearest
 from docgraph.pipeline.encoder_steps import model_reader
 from docgraph.training.hardware import best_device
 
@@ -36,8 +36,7 @@ def nearest(cell: Cell, kind: str, held_out: bool) -> Cached:
 def load_neighbourhood(cell: Cell, held_out: bool) -> Neighbourhood:
     labels, shares, cosines = cell.settings.labels, cell.settings.neighbour_shares, {}
     for kind in shares:
-        folder = nearest(cell, kind, held_out).folder()
-        found = Nearest(read_array(folder, "index"), read_array(folder, "cosine"))
+        found = read_nearest(nearest(cell, kind, held_out).folder())
         cosines[kind] = (
             found.links(labels.neighbours, len(cell.rows())) if held_out else found.edges(labels.neighbours)
         )

@@ -94,7 +94,11 @@ class Workbench:
         held_out, positions = cell.positions(role)
         if not held_out and not cell.settings.model.is_lexical:
             return self.positions(role)
-        inputs = encoder_steps.load_inputs(cell, held_out) if held_out_vectors is None else held_out_vectors
+        inputs = (
+            encoder_steps.load_inputs_of(cell, role)
+            if held_out_vectors is None
+            else held_out_vectors[positions]
+        )
         attachment = None
         if self.graph:
             counts = word_steps.load_tokens(cell, held_out).counts()[positions]
@@ -102,4 +106,4 @@ class Workbench:
             attachment = Attachment(
                 to_words, edge_steps.load_held_out_links(cell)[positions], self.graph.degrees
             )
-        return NewDocuments.prepare(self.model.classifier, inputs[positions], attachment, self.device)
+        return NewDocuments.prepare(self.model.classifier, inputs, attachment, self.device)

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 from docgraph import progress
 from docgraph.errors import UserError
+from docgraph.tensors import linear
 
 MAX_LISTED_PAIRS = 5_000_000
 MAX_DENSE_DOCUMENTS = 25_000
@@ -39,7 +40,7 @@ def _blocks(
     columns = torch.from_numpy(stored).to(device)
     for start in progress.track(range(0, len(queries), rows), "Comparing documents"):
         block = torch.from_numpy(queries[start : start + rows]).to(device)
-        cosines = block @ (columns[start:] if upper else columns).T
+        cosines = linear(block, columns[start:] if upper else columns)
         if upper:
             square = cosines[:, : len(block)]
             square.masked_fill_(torch.ones_like(square, dtype=torch.bool).tril_(), -torch.inf)

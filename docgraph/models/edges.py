@@ -14,6 +14,7 @@ from docgraph.graph.assembly import Block, EdgeKind, inverse_root, merged, norma
 from docgraph.graph.dgl_bridge import to_dgl_block
 from docgraph.graph.similarity import MAX_LISTED_PAIRS
 from docgraph.models.sparse import SparseMatrix
+from docgraph.tensors import linear
 
 
 def too_dense(gnn: str = "this GNN") -> UserError:
@@ -50,7 +51,7 @@ class Edges:
         total = self._normalised @ states
         if self._dense is None:
             return total
-        scale = self._tensor(inverse_root(self._block.source_degrees[: len(self._dense)]))[:, None]
+        scale = self._dense_scale
         return total + self._pad(scale * self._dense_product(scale * states[: len(scale)]))
 
     def propagate_constant(self, states: Tensor) -> Tensor:
@@ -80,7 +81,7 @@ class Edges:
         has_silent = self.silent[:, None] > 0
         silent_scores = torch.where(has_silent, silent_scores, -torch.inf)
         peaks = torch.segment_reduce(
-            scores.detach(), "max", offsets=self._listed.row_starts, initial=-torch.inf
+            scores.detach(), "max", offsets=self._listed.row_starts, initial=-torch.inf, unsafe=True
         )
         peaks = torch.maximum(peaks, silent_scores.detach())
         shares = (scores - peaks.index_select(0, self.destination)).exp()
@@ -133,10 +134,15 @@ class Edges:
             kind: SparseMatrix(part, self._device) for kind, part in self._block.parts.items() if part.nnz
         }
 
+    @cached_property
+    def _dense_scale(self) -> Tensor:
+        assert self._dense is not None
+        return self._tensor(inverse_root(self._block.source_degrees[: len(self._dense)]))[:, None]
+
     def _dense_product(self, states: Tensor) -> Tensor:
         assert self._dense is not None
         # The block is symmetric, and BLAS is several times faster with a few columns on the left.
-        return (states.T.contiguous() @ self._dense).T.contiguous()
+        return linear(states.T, self._dense).T.contiguous()
 
     def _pad(self, states: Tensor) -> Tensor:
         return functional.pad(states, (0, 0, 0, self.destinations - len(states)))

@@ -1,7 +1,8 @@
 """Any Hugging Face encoder, as a map from texts to one vector each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,10 @@ from docgraph import progress
 from docgraph.errors import UserError
 from docgraph.models.batching import length_groups, pad
 from docgraph.models.chunks import Chunker, lead_shares
-from docgraph.models.packed_bert import first_position, is_packable, packed_vectors
+from docgraph.models.packed_bert import first_position, is_packable, packed_states
+from docgraph.models.packing import Grouped, Ragged
+from docgraph.models.replay import Replays
+from docgraph.tensors import upload
 
 _BATCH_TOKENS = {"cpu": 2048, "cuda": 65536}
 _TOKENISE_AT_ONCE = 2048
@@ -39,6 +43,12 @@ def _quiet_transformers() -> Iterator[Any]:
 def load_tokenizer(folder: Path) -> Any:
     with _quiet_transformers() as transformers:
         return transformers.AutoTokenizer.from_pretrained(folder, local_files_only=True)
+
+
+def _reduce(rows: Tensor, how: str, parts: Sequence[Sized]) -> Tensor:
+    """One row for each part. The check that `unsafe` skips would wait for the GPU."""
+    lengths = upload(np.array([len(part) for part in parts]), rows.device)
+    return torch.segment_reduce(rows, how, lengths=lengths, unsafe=True)
 
 
 class Encoder(nn.Module):
@@ -69,6 +79,7 @@ class Encoder(nn.Module):
         special = self.tokenizer("a", return_special_tokens_mask=True)["special_tokens_mask"]
         self.chunker = Chunker(self.max_tokens, special.index(0), special[::-1].index(0))
         self.width: int = self.model.config.hidden_size
+        self._replays: Replays | None = None
         self.eval()
 
     def save(self, folder: Path) -> None:
@@ -103,9 +114,8 @@ class Encoder(nn.Module):
             return self._vectors(texts)
         pieces = [self.chunker.split(text) for text in texts]
         vectors = self._vectors([piece for of_text in pieces for piece in of_text])
-        shares = torch.cat([lead_shares(len(of_text)) for of_text in pieces]).to(vectors.device)
-        counts = torch.tensor([len(of_text) for of_text in pieces], device=vectors.device)
-        return torch.segment_reduce(vectors * shares[:, None], "sum", lengths=counts)
+        shares = upload(torch.cat([lead_shares(len(of_text)) for of_text in pieces]), vectors.device)
+        return _reduce(vectors * shares[:, None], "sum", pieces)
 
     @torch.no_grad()
     def encode(self, texts: Sequence[np.ndarray], label: str = "Encoding") -> Tensor:
@@ -119,10 +129,8 @@ class Encoder(nn.Module):
         batches = length_groups(np.array([len(text) for text in unique]), 0, _BATCH_TOKENS[device.type])
         with self._autocast():  # around all batches, so that the weights are cast once
             for batch in progress.track(batches, label):
-                vectors[torch.from_numpy(batch).to(device)] = self([unique[text] for text in batch])
-        return vectors[
-            torch.tensor([number[text.tobytes()] for text in texts], dtype=torch.long, device=device)
-        ]
+                vectors[upload(batch, device)] = self([unique[text] for text in batch])
+        return vectors[upload(np.array([number[text.tobytes()] for text in texts], np.int64), device)]
 
     def _autocast(self) -> torch.autocast:
         return torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.precision == "bf16")
@@ -130,14 +138,30 @@ class Encoder(nn.Module):
     def _vectors(self, texts: Sequence[np.ndarray]) -> Tensor:
         with self._autocast():
             if is_packable(self.model.config):
-                return packed_vectors(self.model, texts, self.pooling).float()
+                return self._packed_vectors(texts)
             groups = length_groups(np.array([len(text) for text in texts]), least_fill=0.7)
             vectors = torch.cat([self._padded_vectors([texts[text] for text in group]) for group in groups])
-        return vectors[torch.from_numpy(np.argsort(np.concatenate(groups))).to(vectors.device)]
+        return vectors[upload(np.argsort(np.concatenate(groups)), vectors.device)]
+
+    def _packed_vectors(self, texts: Sequence[np.ndarray]) -> Tensor:
+        model, kind = self.model, torch.bfloat16 if self.precision == "bf16" else torch.float32
+        forward = partial(packed_states, model, self.pooling)
+        if not Ragged.suits(model, kind):
+            states = forward(Grouped(model, texts, kind))
+        elif self.training and torch.is_grad_enabled():
+            self._replays = self._replays or Replays(
+                [each for each in model.parameters() if each.requires_grad]
+            )
+            states = self._replays(forward, Ragged.of(texts, model.device))
+        else:
+            states = forward(Ragged.of(texts, model.device))
+        if self.pooling == "cls":
+            return states[: len(texts)].float()
+        return _reduce(states[: sum(map(len, texts))].float(), "mean", texts)
 
     def _padded_vectors(self, texts: Sequence[np.ndarray]) -> Tensor:
         padded = pad(texts, self.tokenizer.pad_token_id or 0)
-        ids, mask = (torch.from_numpy(array).to(self.model.device) for array in padded)
+        ids, mask = (upload(array, self.model.device) for array in padded)
         states = self.model(input_ids=ids, attention_mask=mask.long()).last_hidden_state.float()
         if self.pooling == "cls":
             return states[:, 0]

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from docgraph.models.dropout import dropout
 from docgraph.models.propagation import Stack
+from docgraph.tensors import Linear
 
 
 def centre_and_scale(vectors: Tensor) -> tuple[Tensor, Tensor]:
@@ -28,7 +29,7 @@ class NodeFeatures(nn.Module):
         if rows and not stack.layer.is_linear:
             nn.init.xavier_uniform_(self.table)
         has_both = self.settings.features == "encoder_words"
-        self.project = nn.Linear(vector_width, self.width, bias=False) if has_both else nn.Identity()
+        self.project = Linear(vector_width, self.width, bias=False) if has_both else nn.Identity()
         self.register_buffer("mean", torch.zeros(vector_width))
         self.register_buffer("deviation", torch.ones(()))
         self.register_buffer("row_scale", torch.ones(rows, 1))

@@ -17,6 +17,7 @@ from docgraph.models.features import NodeFeatures
 from docgraph.models.propagation import AttachedEdges, Stack
 from docgraph.models.sparse import SparseMatrix
 from docgraph.settings import ModelSettings
+from docgraph.tensors import Linear
 
 
 def log_probabilities(logits: Tensor, multi_label: bool) -> Tensor:
@@ -69,7 +70,7 @@ class Classifier(nn.Module):
     ) -> None:
         super().__init__()
         self.settings, self.sizes = settings, sizes
-        self.head = nn.Linear(sizes.inputs, sizes.classes) if settings.has_head else None
+        self.head = Linear(sizes.inputs, sizes.classes) if settings.has_head else None
         self.gnn = GraphBranch(settings, sizes, plugin, constant_inputs) if settings.has_gnn else None
 
     def forward(self, vectors: Tensor, edges: Sequence[Edges], rows: Tensor) -> Scores:

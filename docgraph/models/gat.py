@@ -14,6 +14,7 @@ from docgraph.models.dropout import dropout
 from docgraph.models.edges import Edges
 from docgraph.models.layer import Layer, LayerSpec, bias
 from docgraph.settings import ModelSettings
+from docgraph.tensors import linear
 
 NEGATIVE_SLOPE = 0.2
 
@@ -52,9 +53,10 @@ class GAT(Layer):
         )
         attention = dropout(attention, self.spec.settings.dropout, self.training)  # [edges, heads]
         heads = zip(self.weight, attention.T.contiguous(), strict=True)
-        messages = [edges.sum(functional.linear(source, weight), shares) for weight, shares in heads]
+        messages = [edges.sum(linear(source, weight), shares) for weight, shares in heads]
         return torch.cat(messages, dim=1).add_(self.bias)
 
     def _scores(self, states: Tensor, attention: Tensor) -> Tensor:
         # `a · W h` as `(a W) · h`, so that destinations need no projection.
-        return functional.linear(states, torch.einsum("hw,hwi->hi", attention, self.weight))
+        # An `einsum` here would need Triton, and so a C compiler, for its gradient on a GPU.
+        return linear(states, (attention[:, :, None] * self.weight).sum(1))

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from docgraph.models.edges import Edges
 from docgraph.settings import ModelSettings
+from docgraph.tensors import Linear
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,6 @@ def projection(spec: LayerSpec) -> nn.Module:
     """`X W`, with Glorot's initialisation."""
     if spec.projected:
         return nn.Identity()
-    linear = nn.Linear(spec.inputs, spec.outputs, bias=False)
+    linear = Linear(spec.inputs, spec.outputs, bias=False)
     nn.init.xavier_uniform_(linear.weight)
     return linear

@@ -17,6 +17,7 @@ from docgraph.models.sparse import SparseMatrix
 from docgraph.pipeline.cell import Resolved
 from docgraph.settings import Settings
 from docgraph.settings.schema import EncoderSettings
+from docgraph.tensors import linear
 from docgraph.training.finetune import finetune_epochs
 from docgraph.training.hardware import best_device
 
@@ -51,7 +52,7 @@ class Rates:
 
         def product_rate(kind: torch.dtype) -> float:
             square = torch.ones(side, side, dtype=kind, device=device)
-            return rate(2 * side**3, lambda: torch.nn.functional.linear(square, square))
+            return rate(2 * side**3, lambda: linear(square, square))
 
         nodes, each = 20 * side, 16
         columns = np.random.default_rng(0).integers(nodes, size=nodes * each)

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from docgraph.models.encoder import Encoder
 from docgraph.models.fusion import cross_entropy, log_probabilities
 from docgraph.settings.schema import FinetuneSettings
+from docgraph.tensors import upload
 from docgraph.training.trainer import Recipe
 
 HEAD_LR = {"cls": 1e-3, "mean": 1e-2}
@@ -66,7 +67,7 @@ class Finetune(Recipe):
 
     def loss(self, batch: Tensor) -> Tensor:
         vectors = self.encoder([self.encoder.chunker.draw(self._texts[row]) for row in batch.tolist()])
-        return cross_entropy(self._scores(vectors), self._targets[batch])
+        return cross_entropy(self._scores(vectors), self._targets[upload(batch, vectors.device)])
 
     def validation_scores(self) -> Tensor:
         return self._scores(self.encoder.encode(self._validation_texts, "Validating"))

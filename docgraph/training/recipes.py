@@ -14,6 +14,7 @@ from docgraph.models.edges import Edges
 from docgraph.models.encoder import Encoder
 from docgraph.models.fusion import Classifier
 from docgraph.settings.schema import TrainSettings
+from docgraph.tensors import upload
 from docgraph.training.finetune import reference_schedule
 from docgraph.training.trainer import Recipe
 
@@ -114,10 +115,10 @@ class Joint(FullBatch):
 
     def loss(self, batch: Tensor) -> Tensor:
         live = self._encoder([self._texts[row] for row in batch.tolist()])
-        bank = self.model.vectors.index_copy(0, batch.to(live.device), live)
+        bank = self.model.vectors.index_copy(0, upload(batch, live.device), live)
         self.model.vectors = bank.detach()  # later steps read these rows, but must not reach into this step
         labelled = self._target_of[batch]
-        labelled = labelled[labelled >= 0].to(live.device)
+        labelled = upload(labelled[labelled >= 0], live.device)
         return self._loss(bank, self._rows[labelled], self._targets[labelled])
 
     def validation_scores(self) -> Tensor:

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -139,6 +139,12 @@ def _resume(recipe: Recipe, state: dict[str, Any] | None) -> _Standing:
 
 
 def _train_epoch(recipe: Recipe, label: str) -> float:
+    return float(train_on(recipe, progress.track(recipe.batches(), label)))
+
+
+def train_on(recipe: Recipe, batches: Iterable[Any]) -> Tensor:
+    """One step for each batch. The mean loss stays on the device, so that nothing here waits for it."""
+
     def backward(batch: Any) -> Tensor:
         recipe.optimizer.zero_grad()
         loss = recipe.loss(batch)
@@ -150,9 +156,9 @@ def _train_epoch(recipe: Recipe, label: str) -> float:
     # L-BFGS compares the losses of several passes, which dropout would make noise.
     recipe.module.train(not isinstance(recipe.optimizer, torch.optim.LBFGS))
     losses: list[Any] = []
-    for batch in progress.track(recipe.batches(), label):
+    for batch in batches:
         step: Any = partial(backward, batch)
         losses.append(recipe.optimizer.step(step))
         if recipe.schedule:
             recipe.schedule.step()
-    return float(torch.stack(losses).mean())
+    return torch.stack(losses).mean()

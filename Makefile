@@ -4,7 +4,7 @@ TOOLS := etcd kubernetes-client=1.34 kubernetes-server=1.34 postgresql=18 seawee
 KFP := $(shell sed -n 's/^ARG KFP=//p' k8s/Dockerfile)
 SITE := import sysconfig; print(sysconfig.get_path("purelib"))
 
-.PHONY: install tools manifests sweep test test-cluster lint
+.PHONY: install tools manifests docs sweep test test-cluster lint benchmarks
 
 install: .venv/installed
 
@@ -35,6 +35,9 @@ manifests: install
 	$(BIN)/docgraph k8s --name quick --image docgraph:cpu --space quick > k8s/overlays/cpu/rayjob.yaml
 	$(BIN)/docgraph k8s --name paper --image docgraph:cuda --gpu --space paper > k8s/overlays/gpu/rayjob.yaml
 
+docs: install
+	$(BIN)/docgraph settings --markdown > docs/settings.md
+
 sweep: install
 	$(BIN)/docgraph sweep $(ARGS)
 
@@ -43,6 +46,10 @@ test: install
 
 test-cluster: install tools .venv-kubeflow/installed
 	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -m cluster $(ARGS)
+
+benchmarks: install
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt accelerate==1.16.0 sentence-transformers==6.3.0
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,6 +1,6 @@
 """What each part of the `auto` space is worth, on validation. No test label is read.
 
-python benchmarks/ablation.py 20ng ohsumed
+python -m benchmarks.ablation 20ng ohsumed
 """
 
 import sys
@@ -14,7 +14,7 @@ from docgraph import progress
 from docgraph.corpus.documents import DataSource
 from docgraph.corpus.splits import Role
 from docgraph.inference.calibration import Temperature, probabilities
-from docgraph.inference.member import load_weights
+from docgraph.models.weights import load_weights
 from docgraph.pipeline import encoder_steps, trial
 from docgraph.pipeline.cell import Cell, store_corpus
 from docgraph.pipeline.single import make_cell

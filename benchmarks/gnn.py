@@ -38,8 +38,11 @@ def theirs(task: Task, gnn: str, repeats: int) -> float:
 
 
 def measure() -> None:
-    for name, gnn, repeats in (("r8", "gcn", 5), ("20ng", "gcn", 1), ("r8", "gat", 1)):
-        own, dgl = ours(load_task(name), gnn, 9), theirs(load_task(name), gnn, repeats)
+    for name, gnn, repeats in (("r8", "gcn", 5), ("20ng", "gcn", 2), ("r8", "gat", 2)):
+        own, dgl = (
+            ours(load_task(name), gnn, 50 if gnn == "gcn" else 9),
+            theirs(load_task(name), gnn, repeats),
+        )
         show(f"{name} {gnn} step", docgraph=own, dgl=dgl, times_ours=dgl / own)
     show("20ng gat, its process", **watch(subprocess.Popen([sys.executable, "-m", __name__])))
 

@@ -60,7 +60,7 @@ def ours(task: Task, folder: Path) -> tuple[dict[str, float], float]:
         "refresh": _epoch(
             task, refreshed, lambda rows: encoder.encode([texts[row] for row in rows[0].tolist()])
         ),
-        "evaluation": typical(lambda: model.score(task.validation), 1),
+        "evaluation": typical(lambda: model.scorer()(task.validation), 1),
     }
     lengths, width = np.array([len(text) for text in texts], float), encoder.width
     full_layers = encoder.model.config.num_hidden_layers - 1  # the last needs only its keys and values
@@ -75,7 +75,7 @@ def peak_rate() -> float:
     return 2 * side**3 / typical(lambda: torch.nn.functional.linear(square, square), 9)
 
 
-def measure(data: Sequence[str] = ("r8", "mr"), encoder: str = "FacebookAI/roberta-base") -> None:
+def measure(data: Sequence[str], encoder: str) -> None:
     folder, peak = resolve(encoder).folder(), peak_rate()
     show(Hardware.here().description, peak_tflops=peak / 1e12)
     for name in data:

@@ -1,6 +1,6 @@
 """The peak memory of a command, summed over all its processes.
 
-    python benchmarks/memory.py COMMAND…
+    python -m benchmarks.memory COMMAND…
 
 RSS counts a shared page once for each process that maps it, and PSS counts it once in all.
 """
@@ -25,9 +25,10 @@ def watch(command: subprocess.Popen[bytes]) -> dict[str, float]:
                     memory = process.memory_full_info()
                     rss, pss = rss + memory.rss, pss + memory.pss
         peak_rss, peak_pss = max(peak_rss, rss), max(peak_pss, pss)
-        time.sleep(1)
+        with suppress(subprocess.TimeoutExpired):
+            command.wait(0.25)
     peaks = {"peak_rss_gb": round(peak_rss / 1e9, 2), "peak_pss_gb": round(peak_pss / 1e9, 2)}
-    return {"status": command.returncode, "seconds": round(time.monotonic() - started)} | peaks
+    return {"status": command.returncode, "seconds": round(time.monotonic() - started, 1)} | peaks
 
 
 if __name__ == "__main__":

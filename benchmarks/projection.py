@@ -1,4 +1,4 @@
-"""Project the paper's sweep onto GPUs: `python benchmarks/projection.py [SPEEDUP]...`.
+"""Project the paper's sweep onto GPUs: `python -m benchmarks.projection [SPEEDUP]...`.
 
 The planner's operation counts give each step's share of the work, and one measured epoch gives the scale.
 No GPU is used or measured: SPEEDUP is an assumption, of how many CPU cores one GPU is worth.

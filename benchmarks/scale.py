@@ -1,6 +1,6 @@
 """Memory and time of the default sweep on a table of a given size.
 
-    python benchmarks/scale.py ROWS [further arguments of `docgraph sweep`]
+    python -m benchmarks.scale ROWS [further arguments of `docgraph sweep`]
 
 Each text joins four random 15-word spans from one class of 20 Newsgroups. The cache starts empty.
 """
@@ -16,8 +16,7 @@ import time
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from memory import watch
-
+from benchmarks.memory import watch
 from docgraph.cache.store import Store
 from docgraph.corpus.documents import DataSource
 from docgraph.corpus.sources import read_documents
@@ -26,7 +25,7 @@ SPANS, SPAN_WORDS = 4, 15
 
 
 def write_table(path: Path, rows: int) -> None:
-    documents = read_documents(DataSource("20ng"), Store.open().root)
+    documents = read_documents(DataSource("20ng"), Store.open().folder)
     words: defaultdict[str, list[str]] = defaultdict(list)
     for text, (label,) in zip(documents.texts, documents.labels, strict=True):
         words[label] += [word for word in text.split() if word.isalpha()]

@@ -1,6 +1,6 @@
 """A finished sweep's winner beside its baselines on the test set, and through the prediction path.
 
-python benchmarks/winner.py runs/auto-1234abcd [--encode 100]
+python -m benchmarks.winner runs/auto-1234abcd [--encode 100]
 """
 
 import argparse

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from docgraph import progress
 from docgraph.corpus.documents import DataSource
 from docgraph.errors import UserError
-from docgraph.settings import flatten
+from docgraph.settings import flatten, with_options
 
 if TYPE_CHECKING:
     from docgraph.graph.assembly import Graph
@@ -76,8 +76,7 @@ def run_sweep(
     from docgraph.sweep.request import Request
 
     names = tuple(map(str, [data] if isinstance(data, str | Path) else data))
-    named = {"recipe": recipe, "encoder.name": encoder and str(encoder)}
-    overrides = {name: value for name, value in named.items() if value} | flatten(settings or {})
+    overrides = with_options(settings, {"recipe": recipe, "encoder.name": encoder})
     request = Request(
         str(space),
         names,

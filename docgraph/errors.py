@@ -2,6 +2,14 @@
 
 from collections.abc import Iterable
 
+_EXTRAS = {
+    "boto3": "cluster",
+    "dgl": "dgl",
+    "kfp": "kubeflow",
+    "kubernetes": "cluster",
+    "psycopg2": "cluster",
+}
+
 
 class UserError(ValueError):
     """A user's mistake. The message names the cause and the remedy, and the exit status is 2."""
@@ -13,6 +21,14 @@ class TrainingError(RuntimeError):
 
 class StorageError(OSError):
     """A disk is full, or a bucket is out of reach. No other cell would fare better, so a sweep stops."""
+
+
+def missing_extra(error: BaseException) -> str | None:
+    """What to tell the user, if the error is the import of a package that one of the extras installs."""
+    package = (error.name or "").partition(".")[0] if isinstance(error, ModuleNotFoundError) else ""
+    if package not in _EXTRAS:
+        return None
+    return f"{package} is not installed; run pip install 'docgraph[{_EXTRAS[package]}]'"
 
 
 def one_of(choices: Iterable[object]) -> str:

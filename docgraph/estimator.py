@@ -12,12 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from docgraph.corpus.documents import MAX_DOCUMENTS, Documents
 from docgraph.errors import UserError
+from docgraph.inference.calibration import predicted
 from docgraph.inference.folder import publish
 from docgraph.inference.model import Model
 from docgraph.inference.texts import as_texts
 from docgraph.pipeline.export import assemble
 from docgraph.pipeline.single import make_cell
-from docgraph.settings import flatten
+from docgraph.settings import flatten, with_options
 from docgraph.settings.presets import model_layers
 from docgraph.training.hardware import best_device
 
@@ -86,17 +87,13 @@ class DocGraphClassifier(ClassifierMixin, BaseEstimator):
         )
         named = {
             "recipe": self.recipe,
-            "encoder.name": self.encoder and str(self.encoder),
+            "encoder.name": self.encoder,
             "model.gnn": self.gnn,
             "model.gnn_weight": self.gnn_weight,
             "seed": self.random_state,
         }
-        overrides = flatten(self.settings or {}) | {
-            name: value for name, value in named.items() if value is not None
-        }
-        model = assemble(
-            make_cell(documents, {"data.test_fraction": 0}, *model_layers(self.preset, overrides))
-        )
+        layers = model_layers(self.preset, with_options(self.settings, named))
+        model = assemble(make_cell(documents, {"data.test_fraction": 0}, *layers))
         typed = [label if isinstance(label, str | int | float) else str(label) for label in classes]
         self.model_ = replace(model, about=model.about | {"typed_classes": typed, "label_matrix": is_matrix})
         self.classes_ = np.array(classes)
@@ -112,17 +109,23 @@ class DocGraphClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Any:
         """Labels, in the form that `fit` was given them."""
-        shares = self.predict_proba(X)
+        guesses = predicted(self.predict_proba(X), self.model_.multi_label)
         if not self.model_.multi_label:
-            return self.classes_[shares.argmax(axis=1)]
+            return self.classes_[guesses]
         if self.model_.about.get("label_matrix"):
-            return (shares > 0.5).astype(int)
-        return [self.classes_[chosen].tolist() for chosen in shares > 0.5]
+            return guesses.astype(int)
+        return [self.classes_[chosen].tolist() for chosen in guesses]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy. For multi-label data, the share of texts with every label right."""
-        pairs = zip(_label_rows(self.predict(X))[0], _label_rows(y)[0], strict=True)
-        return float(np.average([set(guess) == set(truth) for guess, truth in pairs], weights=sample_weight))
+        """Accuracy over the labelled texts. For multi-label data, the share with every label right."""
+        guesses, (truths, multi_label, _) = _label_rows(self.predict(X))[0], _label_rows(y)
+        is_right = [set(guess) == set(truth) for guess, truth in zip(guesses, truths, strict=True)]
+        weights = np.array([multi_label or bool(truth) for truth in truths]) * (
+            1 if sample_weight is None else np.asarray(sample_weight)
+        )
+        if not weights.any():
+            raise UserError("no text in y has a label, so there is nothing to score")
+        return float(np.average(is_right, weights=weights))
 
     def save(self, path: str | Path) -> None:
         """Write a folder that `load`, `docgraph.load` and `docgraph predict` all open."""

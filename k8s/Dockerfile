@@ -23,8 +23,9 @@ RUN pip install -c /opt/docgraph/constraints.txt '/opt/docgraph/source[cluster]'
  && useradd --uid 1000 --user-group --home-dir /tmp --no-create-home docgraph \
  && install -d -o docgraph -g docgraph /opt/huggingface
 
-# Some clouds mount the GPU's driver under /usr/local/nvidia.
+# Some clouds mount the GPU's driver under /usr/local/nvidia. PyTorch's Triton kernels would need a C compiler.
 ENV HOME=/tmp \
+    TORCH_DISABLE_NATIVE_JIT=1 \
     HF_HOME=/opt/huggingface \
     PYTHONUNBUFFERED=1 \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility \

@@ -55,3 +55,9 @@ def test_multi_label_lists_and_matrices(table):
 def test_mismatched_lengths(table):
     with pytest.raises(ValueError, match="150 texts and y 2 labels"):
         DocGraphClassifier().fit(table["text"], ["a", "b"])
+
+
+def test_the_score_leaves_unlabelled_texts_out(table):
+    estimator = DocGraphClassifier("tfidf-svm").fit(table["text"], table["label"])
+    expected = np.mean(estimator.predict(table["text"][:50]) == table["label"][:50])
+    assert estimator.score(table["text"], [*table["label"][:50], *[None] * 100]) == expected

@@ -1,4 +1,4 @@
-description: A plug-in against GCN, with and without document edges
+# A plug-in against GCN, with and without document edges.
 data: [demo]
 stages:
   - name: compare

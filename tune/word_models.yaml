@@ -1,4 +1,4 @@
-description: The models that need no encoder, on the five benchmarks
+# The models that need no encoder, on the five benchmarks.
 data: [20ng, r8, r52, ohsumed, mr]
 baselines: false
 stages:

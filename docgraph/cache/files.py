@@ -45,14 +45,20 @@ def naming_a_full_disk(folder: Path) -> Iterator[None]:
         ) from None
 
 
-def write_json(path: Path, value: Any, indent: int | None = None) -> None:
-    """Replace the file in one move, so that a reader never sees part of it."""
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft that takes the file's place in one move, so that a reader never sees part of it."""
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     try:
-        draft.write_text(json.dumps(value, indent=indent))
+        yield draft
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any, indent: int | None = None) -> None:
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(value, indent=indent))
 
 
 def read_json(path: Path) -> Any:

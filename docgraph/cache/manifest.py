@@ -28,10 +28,10 @@ class Manifest:
         """None if it is damaged."""
         try:
             stored = json.loads(data)
-            manifest = cls(stored["label"], dict(stored["files"]), stored.get("build", ""))
+            manifest = cls(stored["label"], dict(stored["files"]), stored["build"])
+            return manifest if stored["fingerprint"] == manifest.fingerprint else None
         except (ValueError, KeyError, TypeError):
             return None
-        return manifest if stored.get("fingerprint") in (None, manifest.fingerprint) else None
 
     def encode(self) -> bytes:
         return json.dumps(asdict(self) | {"fingerprint": self.fingerprint}).encode()

@@ -117,5 +117,6 @@ def make_parser() -> argparse.ArgumentParser:
     k8s.add_argument("--max-workers", type=_count, metavar="N")
     k8s.add_argument("--pipeline", action="store_true", help="print a Kubeflow pipeline that launches it")
 
-    add("settings", "list every setting, with its default and meaning")
+    settings = add("settings", "list every setting, with its default and meaning")
+    settings.add_argument("--markdown", action="store_true", help="as the page docs/settings.md")
     return parser

@@ -4,7 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 from docgraph.corpus.documents import DataSource
-from docgraph.settings import Flat, parse_assignments
+from docgraph.settings import Flat, parse_assignments, with_options
 
 Outcome = tuple[dict[str, Any], str]
 """What `--json` prints, and what is printed without it."""
@@ -18,9 +18,8 @@ def source(arguments: Namespace, data: str) -> DataSource:
 
 
 def overrides(arguments: Namespace) -> Flat:
-    named = {"recipe": arguments.recipe, "encoder.name": arguments.encoder}
-    return {name: value for name, value in named.items() if value is not None} | parse_assignments(
-        arguments.set
+    return with_options(
+        parse_assignments(arguments.set), {"recipe": arguments.recipe, "encoder.name": arguments.encoder}
     )
 
 

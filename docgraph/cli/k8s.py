@@ -10,7 +10,7 @@ from docgraph.corpus import demo
 from docgraph.corpus.benchmarks import BENCHMARKS
 from docgraph.deploy import rayjob
 from docgraph.deploy.manifests import as_yaml, only, read_manifests
-from docgraph.errors import UserError
+from docgraph.errors import UserError, missing_extra
 from docgraph.sweep.request import Request
 from docgraph.sweep.space import BUILT_IN
 
@@ -31,7 +31,7 @@ def run(arguments: Namespace) -> Outcome:
     try:
         from docgraph.deploy.kubeflow import compile_pipeline
     except ModuleNotFoundError as error:
-        raise UserError(f"--pipeline needs {error.name}; in a clone, run pip install '.[kubeflow]'") from None
+        raise UserError(missing_extra(error) or str(error)) from None
     text = compile_pipeline(job, settings, words)
     return {"pipeline": text}, text
 

@@ -1,5 +1,7 @@
 """`docgraph`: run a command, and turn its outcome into output and an exit status."""
 
+import atexit
+import gc
 import json
 import os
 import signal
@@ -27,6 +29,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments.rest = rest
     for name, value in _ENVIRONMENT.items():
         os.environ.setdefault(name, value)
+    # The libraries make a million objects. Searching them for cycles took a second at each end of a command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     arguments.stdout = sys.stdout
     # Whatever a library or a plug-in prints must not end up in the JSON or the CSV.

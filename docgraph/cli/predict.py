@@ -1,7 +1,6 @@
 """`docgraph predict`"""
 
 import json
-import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from typing import IO
 
 from docgraph import progress
 from docgraph.api import load
+from docgraph.cache.files import replacing
 from docgraph.cli.common import Outcome, source
 from docgraph.corpus.sources import stream_texts
 from docgraph.errors import UserError
@@ -78,8 +78,5 @@ def _opened(output: Path | None, stdout: IO[str]) -> Iterator[IO[str]]:
         with output.open("w", newline="", encoding="utf-8") as file:
             yield file
     else:
-        with tempfile.TemporaryDirectory(dir=output.resolve().parent, prefix=".docgraph-") as scratch:
-            draft = Path(scratch, output.name)
-            with draft.open("w", newline="", encoding="utf-8") as file:
-                yield file
-            draft.replace(output.resolve())
+        with replacing(output.resolve()) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+            yield file

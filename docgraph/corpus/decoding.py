@@ -11,9 +11,6 @@ from docgraph.errors import UserError
 Notify = Callable[[str], None]
 """Receives what the user should be told about how a source was read."""
 
-_OPENING_LINES = 5
-_TELLING_LINES = 500
-
 
 @dataclass(frozen=True)
 class TextFile:
@@ -27,20 +24,20 @@ class TextFile:
             return cls(path, encoding)
         import chardet
 
-        sample = _sample(path)
+        data = path.read_bytes()
         found = chardet.detect(
-            sample,
+            data,
             encoding_era=chardet.EncodingEra.MODERN_WEB,
             prefer_superset=True,
             compat_names=False,
-            max_bytes=len(sample) + 1,
+            max_bytes=len(data) + 1,
         )["encoding"]
         if found is None:
             raise _undecodable(path, "text")
-        if not found.startswith("utf"):
-            words = [word[:20] for word in sample.decode(found, "replace").split() if not word.isascii()]
+        if not (found.startswith("utf") or data.isascii()):
+            accented = (word[:20] for word in data.decode(found, "replace").split() if not word.isascii())
             notify(
-                f"{path.name} isn't UTF-8, and was read as {found}: {some_of(words[:3])}. "
+                f"{path.name} isn't UTF-8, and was read as {found}: {some_of(list(islice(accented, 3)))}. "
                 "If that is garbled, give --encoding."
             )
         return cls(path, found)
@@ -56,14 +53,6 @@ class TextFile:
             raise _undecodable(self.path, f"valid {self.encoding}") from error
         except LookupError as error:
             raise UserError(f"--encoding {self.encoding} is unknown; try utf-8, cp1252 or utf-16") from error
-
-
-def _sample(path: Path) -> bytes:
-    """The lines that aren't ASCII, however late they come, after the opening, which shows the language."""
-    with path.open("rb") as file:
-        opening = b"".join(islice(file, _OPENING_LINES))
-        sample = opening + b"".join(islice((line for line in file if not line.isascii()), _TELLING_LINES))
-    return b"" if sample.isascii() else sample
 
 
 def _undecodable(path: Path, expected: str) -> UserError:

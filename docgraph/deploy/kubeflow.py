@@ -44,7 +44,8 @@ def show_results(out: str, metrics: Output[Metrics], report: Output[HTML]) -> No
 
 
 def promote_winners(out: str, alias: str, minimum: float) -> dict:
-    from docgraph.deploy import promotion, steps
+    from docgraph.deploy import steps
+    from docgraph.tracking import promotion
 
     with steps.running():
         return promotion.promote(steps.read_summary(out), alias, minimum)

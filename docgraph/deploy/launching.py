@@ -28,9 +28,12 @@ def run_to_end(job: Manifest) -> None:
         api.create_namespaced_custom_object(*where, job, _request_timeout=_TIMEOUT)
     except client.ApiException as error:
         raise UserError(
-            f"the RayJob {name} can't be created ({error.status} {error.reason}); check that KubeRay is "
-            f"installed, and that the run uses the service account docgraph-pipeline in {where[2]}"
+            f"the RayJob {name} can't be created ({error.status} {(error.body or error.reason)[:300]}); "
+            "check that KubeRay is installed, and that the run uses the service account "
+            f"docgraph-pipeline in {where[2]}"
         ) from None
+    except HTTPError as error:
+        raise TrainingError(f"Kubernetes' API doesn't answer ({str(error).splitlines()[0]})") from None
     try:
         status = _watch(name, partial(api.get_namespaced_custom_object, *where, name))
     except BaseException:

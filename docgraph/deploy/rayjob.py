@@ -75,6 +75,11 @@ def for_sweep(job: Manifest, words: Sequence[str], name: str | None = None) -> M
         entrypoint.append("--gpus-per-trial 1")  # no GPU is there to be found until a trial asks for one
     if 0 < (cpus := _largest_worker(job, "cpu")) < (given.cpus_per_trial or 0):
         raise UserError(f"--cpus-per-trial is {given.cpus_per_trial} and a worker has {cpus:g}; lower it")
+    is_scratch = any(
+        one["name"] == "shared" and "emptyDir" in one for one in head_pod(job).get("volumes", [])
+    )
+    if given.out and not given.out.startswith("s3:/") and is_scratch:
+        raise UserError(f"--out {given.out} would vanish with the pod; leave it out, or name a bucket")
     if given.out is None:
         entrypoint += ["--out", out_folder(words, name, f'"${STORAGE}"')]
     spec = {"entrypoint": " ".join(entrypoint)} | job["spec"]

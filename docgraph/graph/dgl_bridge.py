@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from scipy.sparse import coo_array
 
-from docgraph.errors import UserError
+from docgraph.errors import UserError, missing_extra
 
 # Otherwise DGL prints a notice and writes to ~/.dgl. It is set on import, for plug-ins that import DGL themselves.
 os.environ.setdefault("DGLBACKEND", "pytorch")
@@ -16,8 +16,8 @@ os.environ.setdefault("DGLBACKEND", "pytorch")
 def import_dgl() -> ModuleType:
     try:
         import dgl
-    except ImportError:
-        raise UserError("DGL is not installed; run `pip install '.[dgl]'` in docgraph's folder") from None
+    except ImportError as error:
+        raise UserError(missing_extra(error) or f"DGL can't be imported ({error})") from None
     return dgl
 
 

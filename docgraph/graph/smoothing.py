@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import csr_array
 
 _SHARPNESS = 3
 _PASSES = 20
@@ -28,7 +28,10 @@ class Neighbourhood:
         parts = []
         for kind, share in shares.items():
             edges = cosines[kind].power(_SHARPNESS)
-            parts.append(diags_array(strength * share / edges.sum(axis=1).clip(min=1e-30)) @ edges)
+            edges.data *= np.repeat(
+                strength * share / edges.sum(axis=1).clip(min=1e-30), np.diff(edges.indptr)
+            )
+            parts.append(edges)
         return cls(csr_array(sum(parts[1:], parts[0]), dtype=np.float32))
 
     def blend(self, own: np.ndarray, stored: np.ndarray) -> np.ndarray:

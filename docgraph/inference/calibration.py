@@ -1,4 +1,4 @@
-"""Temperature scaling (Guo et al. 2017): it changes confidences and never a predicted label."""
+"""From scores to calibrated probabilities and labels."""
 
 import math
 from dataclasses import dataclass
@@ -15,6 +15,16 @@ def probabilities(scores: Tensor) -> np.ndarray:
     return (scores[..., 1] if scores.ndim == 3 else scores).exp().cpu().numpy()
 
 
+def predicted(shares: np.ndarray, multi_label: bool) -> np.ndarray:
+    """Class numbers [rows], or for multi-label data booleans [rows, classes]."""
+    return shares > 0.5 if multi_label else shares.argmax(axis=1)
+
+
+def confidence(shares: np.ndarray, multi_label: bool) -> np.ndarray:
+    """In `predicted`. For multi-label data it is that of the least certain yes or no."""
+    return np.maximum(shares, 1 - shares).min(axis=1) if multi_label else shares.max(axis=1)
+
+
 def as_scores(shares: np.ndarray, multi_label: bool) -> Tensor:
     """The inverse of `probabilities`."""
     outcomes = np.stack([1 - shares, shares], axis=-1) if multi_label else shares
@@ -23,6 +33,8 @@ def as_scores(shares: np.ndarray, multi_label: bool) -> Tensor:
 
 @dataclass(frozen=True)
 class Temperature:
+    """Temperature scaling (Guo et al. 2017): it changes confidences and never a predicted label."""
+
     value: float
 
     @classmethod

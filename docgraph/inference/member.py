@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from safetensors import numpy as safe_numpy
-from safetensors import torch as safe_torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
@@ -23,17 +22,10 @@ from docgraph.models.catalogue import Plugin
 from docgraph.models.encoder import Encoder
 from docgraph.models.fusion import Classifier, Sizes
 from docgraph.models.lexicon import Lexicon, joined
+from docgraph.models.weights import CLASSIFIER_FILE, load_weights, save_weights
 from docgraph.settings import Settings, build_settings, flatten
 
-
-def save_weights(module: torch.nn.Module, path: Path) -> None:
-    safe_torch.save_file(
-        {name: value.cpu().contiguous().clone() for name, value in module.state_dict().items()}, path
-    )
-
-
-def load_weights(module: torch.nn.Module, path: Path) -> None:
-    module.load_state_dict(safe_torch.load_file(path))
+MEMBER_FILE = "member.json"
 
 
 @dataclass(frozen=True)
@@ -139,8 +131,8 @@ class Member:
                 if encoder
             },
         }
-        write_json(folder / "member.json", description, indent=1)
-        save_weights(self.classifier, folder / "classifier.safetensors")
+        write_json(folder / MEMBER_FILE, description, indent=1)
+        save_weights(self.classifier, folder / CLASSIFIER_FILE)
         self.vocabulary.save(folder)
         if self.lexicon:
             safe_numpy.save_file(asdict(self.lexicon), folder / "lexicon.safetensors")
@@ -154,11 +146,11 @@ class Member:
 
     @classmethod
     def load(cls, folder: Path, device: str) -> "Member":
-        description = read_json(folder / "member.json")
+        description = read_json(folder / MEMBER_FILE)
         settings = build_settings(description["settings"])
         plugin = Plugin(**description["plugin"]) if description["plugin"] else None
         classifier = Classifier(settings.model, Sizes(**description["sizes"]), plugin)
-        load_weights(classifier, folder / "classifier.safetensors")
+        load_weights(classifier, folder / CLASSIFIER_FILE)
         encoders = {
             name: Encoder(folder / name, **how).to(device) for name, how in description["encoders"].items()
         }

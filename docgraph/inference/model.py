@@ -14,7 +14,7 @@ from safetensors import SafetensorError
 from docgraph.cache.files import read_array, read_json, read_versioned, write_arrays, write_json
 from docgraph.errors import UserError
 from docgraph.graph.similarity import Nearest, unit
-from docgraph.inference.calibration import Temperature, probabilities
+from docgraph.inference.calibration import Temperature, confidence, predicted, probabilities
 from docgraph.inference.member import Member
 from docgraph.inference.texts import as_texts
 
@@ -29,20 +29,22 @@ def label_columns(
 ) -> dict[str, list[Any]]:
     """`label` and `confidence`, and on request the `top_k` likeliest classes as `label_1`, `confidence_1`, …
 
-    For multi-label data, `label` joins the classes above one half, and `confidence` is that of the least
-    certain yes-or-no decision.
+    For multi-label data, `label` joins the classes above one half.
     """
-    names = np.array(classes, dtype=object)
-    if multi_label:
-        labels = [LIST_SEPARATOR.join(names[chosen]) for chosen in shares > 0.5]
-        confidence = np.maximum(shares, 1 - shares).min(axis=1)
-    else:
-        labels, confidence = names[shares.argmax(axis=1)].tolist(), shares.max(axis=1)
-    columns: dict[str, list[Any]] = {"label": labels, "confidence": _rounded(confidence)}
+    names, labels = np.array(classes, dtype=object), _labels(shares, classes, multi_label)
+    columns: dict[str, list[Any]] = {
+        "label": list(map(LIST_SEPARATOR.join, labels)) if multi_label else labels,
+        "confidence": _rounded(confidence(shares, multi_label)),
+    }
     for rank, ranked in enumerate(np.argsort(-shares, axis=1, kind="stable").T[:top_k], start=1):
         columns[f"label_{rank}"] = names[ranked].tolist()
         columns[f"confidence_{rank}"] = _rounded(shares[np.arange(len(shares)), ranked])
     return columns
+
+
+def _labels(shares: np.ndarray, classes: Sequence[str], multi_label: bool) -> list[Any]:
+    names, guesses = np.array(classes, dtype=object), predicted(shares, multi_label)
+    return [names[chosen].tolist() for chosen in guesses] if multi_label else names[guesses].tolist()
 
 
 def _rounded(shares: np.ndarray) -> list[float]:
@@ -84,10 +86,7 @@ class Model:
 
     def predict(self, texts: Any) -> list[Any]:
         """Each text's label, or for multi-label data its list of labels."""
-        shares = self.predict_proba(texts)
-        if self.multi_label:
-            return [[self.classes[column] for column in np.flatnonzero(row)] for row in shares > 0.5]
-        return [self.classes[column] for column in shares.argmax(axis=1)]
+        return _labels(self.predict_proba(texts), self.classes, self.multi_label)
 
     def predict_columns(self, texts: Any, top_k: int = 0, nearest: int = 0) -> dict[str, list[Any]]:
         """`label_columns`, and the ids of the `nearest` training documents as `nearest_1`, …"""

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from docgraph.cache.files import read_array, read_sparse, write_arrays, write_sparse
 from docgraph.graph.similarity import Nearest, Units, unit
@@ -29,13 +31,21 @@ class Smoothing:
     def __call__(self, own: np.ndarray, features: Mapping[str, Units], device: str) -> np.ndarray:
         """`features` are the new documents' TF-IDF (`words`) and vectors (`encoder`)."""
         count, links = self.settings.labels.neighbours, {}
-        for kind, stored in self.units.items():
+        for kind, stored in self._searched.items():
             queries = centred_units(features[kind], self.centre) if kind == "encoder" else features[kind]
             links[kind] = Nearest.of(queries, stored, count, device).links(count, len(self.shares))
         neighbourhood = Neighbourhood.of(
             links, self.settings.neighbour_shares, self.settings.labels.smoothing
         )
         return neighbourhood.blend(own, self.shares)
+
+    @cached_property
+    def _searched(self) -> dict[str, Units]:
+        """A search by words reads the stored documents word by word, and would convert them for every call."""
+        return {
+            kind: units.tocsc() if isinstance(units, csr_array) else units
+            for kind, units in self.units.items()
+        }
 
     def save(self, folder: Path) -> None:
         folder.mkdir()

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 
 from docgraph.cache.keys import digest
-from docgraph.errors import UserError, one_of
+from docgraph.errors import UserError, missing_extra, one_of
 from docgraph.models.egcn import EGCN
 from docgraph.models.gat import GAT
 from docgraph.models.gcn import GCN
@@ -46,9 +46,8 @@ class Plugin:
                     home.__package__ or "",
                 )
         except Exception as error:
-            raise UserError(
-                f"model.gnn is {name!r}, which can't be loaded: {type(error).__name__}: {error}"
-            ) from None
+            cause = missing_extra(error) or f"{type(error).__name__}: {error}"
+            raise UserError(f"model.gnn is {name!r}, which can't be loaded: {cause}") from None
         others = sorted(
             {base.__module__ for base in layer.__mro__ if issubclass(base, Layer)} - {layer.__module__}
         )

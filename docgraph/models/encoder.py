@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from docgraph import progress
@@ -61,10 +62,15 @@ class Encoder(nn.Module):
         try:
             self.tokenizer = load_tokenizer(folder)
             with _quiet_transformers() as transformers:
-                self.model = transformers.AutoModel.from_pretrained(
-                    folder, dtype=torch.float32, local_files_only=True
+                self.model, loaded = transformers.AutoModel.from_pretrained(
+                    folder, dtype=torch.float32, local_files_only=True, output_loading_info=True
                 )
-        except (OSError, ValueError) as error:
+            # For what a folder lacks, transformers makes up random weights and an empty vocabulary.
+            if missing := sorted(name for name in loaded["missing_keys"] if not name.startswith("pooler.")):
+                raise ValueError(f"It has no weights for {missing[0]}")
+            if len(self.tokenizer) <= len(self.tokenizer.all_special_tokens):
+                raise ValueError("It has no tokenizer")
+        except (OSError, ValueError, SafetensorError) as error:
             cause = str(error).splitlines()[0]
             raise UserError(
                 f"the encoder in {folder} can't be loaded; name a whole checkpoint. {cause}"

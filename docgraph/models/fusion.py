@@ -71,6 +71,8 @@ class Classifier(nn.Module):
         super().__init__()
         self.settings, self.sizes = settings, sizes
         self.head = Linear(sizes.inputs, sizes.classes) if settings.has_head else None
+        if self.head and settings.is_lexical:  # column by column, as a sparse product reads it
+            self.head.weight.data = self.head.weight.data.T.contiguous().T
         self.gnn = GraphBranch(settings, sizes, plugin, constant_inputs) if settings.has_gnn else None
 
     def forward(self, vectors: Tensor, edges: Sequence[Edges], rows: Tensor) -> Scores:

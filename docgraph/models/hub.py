@@ -4,9 +4,10 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from http import HTTPStatus
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download, snapshot_download, try_to_load_from_cache
+from huggingface_hub import constants, hf_hub_download, snapshot_download, try_to_load_from_cache
 from huggingface_hub.errors import EntryNotFoundError
 
 from docgraph.cache.keys import checksum, digest
@@ -70,9 +71,8 @@ def resolve(name: str) -> Checkpoint:
 def _resolve_on_hub(name: str) -> Checkpoint:
     # A revision that is already on this machine is kept, so that a sweep resumes offline with the same keys.
     try:
-        config = Path(_fetch(name, "config.json", None))
-        with suppress(EntryNotFoundError):
-            _fetch(name, _POOLING_FILE, config.parent.name)
+        config = Path(try_to_load_from_cache(name, "config.json") or hf_hub_download(name, "config.json"))
+        _fetch_pooling(name, config.parent.name)
     except Exception as error:
         raise UserError(
             f"the encoder {name!r} is not a folder, and the Hugging Face hub doesn't give it ({type(error).__name__}); "
@@ -81,13 +81,18 @@ def _resolve_on_hub(name: str) -> Checkpoint:
     return _describe(name, config.parent.name, False, config.parent)
 
 
-def _fetch(name: str, file: str, revision: str | None) -> str:
-    cached = try_to_load_from_cache(name, file, revision=revision)
-    if cached is None:
-        return hf_hub_download(name, file, revision=revision)
-    if not isinstance(cached, str):
-        raise EntryNotFoundError(f"{name} has no {file}")
-    return cached
+def _fetch_pooling(name: str, revision: str) -> None:
+    """Only the hub's own "not found" means that there is none. Taking an outage for it would change the pooling."""
+    if constants.HF_HUB_OFFLINE or try_to_load_from_cache(name, _POOLING_FILE, revision=revision):
+        return
+    try:
+        hf_hub_download(name, _POOLING_FILE, revision=revision)
+    except EntryNotFoundError as error:
+        answer = getattr(
+            error, "response", getattr(error.__cause__, "response", None)
+        )  # a mirror's is wrapped
+        if answer is None or answer.status_code != HTTPStatus.NOT_FOUND:
+            raise
 
 
 def _describe(location: str, revision: str, is_local: bool, folder: Path) -> Checkpoint:

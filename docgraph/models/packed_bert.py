@@ -40,17 +40,16 @@ def _attention_parts(attention: Any) -> tuple[Any, ...]:
 def packed_states(model: Any, pooling: str, batch: Grouped | Ragged) -> Tensor:
     """The last layer's states: of each text's first token under [CLS] pooling, and else of all tokens."""
     config, embeddings, (ids, positions) = model.config, model.embeddings, batch.tokens
-    rates = (
-        (config.hidden_dropout_prob, config.attention_probs_dropout_prob) if model.training else (0.0, 0.0)
-    )
+    rate = model.training * config.hidden_dropout_prob
+    attention_rate = model.training * config.attention_probs_dropout_prob
     states = embeddings.word_embeddings(ids)
     if hasattr(embeddings, "token_type_embeddings"):
         states = states + embeddings.token_type_embeddings.weight[0]
     states = embeddings.LayerNorm(states + embeddings.position_embeddings(positions + first_position(model)))
-    states = dropout(states, rates[0], True)
+    states = dropout(states, rate, True)
     for layer in model.encoder.layer:
         first_only = pooling == "cls" and layer is model.encoder.layer[-1]
-        states = _layer(layer, states, batch, config.num_attention_heads, *rates, first_only)
+        states = _layer(layer, states, batch, config.num_attention_heads, rate, attention_rate, first_only)
     return states
 
 

@@ -97,6 +97,11 @@ class Cell:
         return [own, *self.partners]
 
     @property
+    def as_trained(self) -> "Cell":
+        """The cell whose training gives this one its weights."""
+        return replace(self, settings=self.settings.as_trained)
+
+    @property
     def is_inductive(self) -> bool:
         return self.settings.data.scoring == "inductive"
 

@@ -1,6 +1,8 @@
 """Steps behind the edges between documents."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +12,12 @@ from docgraph.cache.files import read_array, read_sparse, write_arrays, write_js
 from docgraph.corpus.splits import Role
 from docgraph.errors import UserError
 from docgraph.graph import similarity
-from docgraph.graph.similarity import Nearest, SortedPairs
+from docgraph.graph.similarity import Nearest, SortedPairs, Units
 from docgraph.pipeline.cell import Cached, Cell
 from docgraph.pipeline.encoder_steps import similarity_reader
 from docgraph.training.hardware import best_device
 
-NEAREST_KEPT = 32
+_NEAREST_KEPT = 32
 
 
 @dataclass(frozen=True)
@@ -47,17 +49,22 @@ def _sorted_pairs(cell: Cell) -> SortedPairs:
     return SortedPairs(*(read_array(folder, field.name) for field in fields(SortedPairs)))
 
 
-def _nearest(cell: Cell, neighbours: int, held_out: bool) -> Nearest:
-    count = max(neighbours, NEAREST_KEPT)
+def nearest_step(
+    cell: Cell, units: Callable[[bool], Units], source: object, held_out: bool, count: int
+) -> Cached:
+    """The nearest of the graph's documents, by `units(held_out)`. `source` is the key material for those."""
+    count = max(count, _NEAREST_KEPT)
 
     def build(folder: Path) -> None:
-        queries = load_units(cell, held_out) if held_out else None
-        write_arrays(folder, **vars(Nearest.of(queries, load_units(cell), count, best_device())))
+        queries = units(True) if held_out else None
+        write_arrays(folder, **vars(Nearest.of(queries, units(False), count, best_device())))
 
-    reader = similarity_reader(cell)
-    inputs = {"vectors": reader.vectors()} | ({"queries": reader.vectors(held_out)} if held_out else {})
-    folder = cell.cached("nearest", 1, build, count=count, **inputs).folder()
-    return read_nearest(folder)
+    return cell.cached("neighbours", 1, build, of=source, held_out=held_out, count=count)
+
+
+def _nearest(cell: Cell, neighbours: int, held_out: bool) -> Nearest:
+    source = similarity_reader(cell).vectors().step
+    return read_nearest(nearest_step(cell, partial(load_units, cell), source, held_out, neighbours).folder())
 
 
 def read_nearest(folder: Path) -> Nearest:

@@ -11,10 +11,10 @@ from scipy.sparse import csr_array
 from docgraph import progress
 from docgraph.cache.files import read_array, write_arrays, write_json
 from docgraph.corpus.splits import Role
-from docgraph.inference.member import save_weights
 from docgraph.models.encoder import Encoder
 from docgraph.models.hub import Checkpoint
 from docgraph.models.lexicon import joined
+from docgraph.models.weights import save_weights
 from docgraph.pipeline import word_steps
 from docgraph.pipeline.cell import Cached, Cell
 from docgraph.settings.schema import EncoderSettings

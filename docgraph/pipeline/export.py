@@ -5,18 +5,18 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from docgraph.cache.files import read_array
+from docgraph.cache.files import read_array, replacing
 from docgraph.cache.keys import digest
 from docgraph.corpus.splits import Role
 from docgraph.errors import UserError
 from docgraph.graph.similarity import unit
 from docgraph.inference.calibration import Temperature
 from docgraph.inference.folder import publish
-from docgraph.inference.member import Member, StoredGraph, load_weights, needs_lexicon
+from docgraph.inference.member import Member, StoredGraph, needs_lexicon
 from docgraph.inference.model import Model, label_columns, whole_model_identity
+from docgraph.models.weights import CLASSIFIER_FILE, load_weights
 from docgraph.pipeline import edge_steps, encoder_steps, neighbour_steps, trial, word_steps
 from docgraph.pipeline.cell import Cell
-from docgraph.pipeline.fitting import WEIGHTS_FILE
 from docgraph.pipeline.workbench import Workbench
 from docgraph.spreadsheet import write_rows
 
@@ -90,14 +90,14 @@ def save_unlabelled_predictions(cell: Cell, path: Path) -> bool:
     columns = {"id": [corpus.ids[row] for row in rows]} | label_columns(
         shares, corpus.classes, corpus.multi_label
     )
-    with path.open("w", newline="", encoding="utf-8") as file:
+    with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         write_rows(file, [list(columns), *zip(*columns.values(), strict=True)])
     return True
 
 
 def _member(cell: Cell) -> Member:
     settings, weights, bench = cell.settings, trial.ensure_weights(cell), Workbench(cell)
-    load_weights(bench.model.classifier, weights / WEIGHTS_FILE)
+    load_weights(bench.model.classifier, weights / CLASSIFIER_FILE)
     encoder = similarity_encoder = graph = smoothing = None
     if settings.labels.smoothing:
         smoothing = neighbour_steps.for_new_documents(cell, read_array(weights, "smoothed"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,10 @@ from torch import Tensor, nn
 
 from docgraph import progress
 from docgraph.corpus.splits import Role
+from docgraph.graph.smoothing import Neighbourhood
 from docgraph.inference.calibration import as_scores, probabilities
-from docgraph.inference.member import load_weights, save_weights
 from docgraph.models.fusion import Classifier
+from docgraph.models.weights import load_weights, save_weights
 from docgraph.pipeline import encoder_steps, neighbour_steps
 from docgraph.pipeline.cell import Cached, Cell
 from docgraph.training.self_training import surest
@@ -90,6 +92,14 @@ class Labelling:
         assert self.classifier.head is not None
         return self.classifier.head
 
+    @cached_property
+    def _neighbourhoods(self) -> dict[bool, Neighbourhood]:
+        """Of the graph's documents, and of any that are held out."""
+        return {
+            side: neighbour_steps.load_neighbourhood(self.cell, side)
+            for side in {False, self.cell.is_inductive}
+        }
+
     def _predict(self, known: list[Role]) -> Scores:
         scores = {
             role: self.score(role) for role in Role if role not in known and len(self.cell.corpus.rows(role))
@@ -111,11 +121,9 @@ class Labelling:
                     targets if corpus.multi_label else targets[:, None] == np.arange(classes)
                 )
         is_known = np.isin(corpus.roles[cell.rows()], known)
-        shares[False] = self.smoothed = neighbour_steps.load_neighbourhood(cell, False).spread(
-            shares[False], is_known
-        )
+        shares[False] = self.smoothed = self._neighbourhoods[False].spread(shares[False], is_known)
         if cell.is_inductive:
-            shares[True] = neighbour_steps.load_neighbourhood(cell, True).blend(shares[True], shares[False])
+            shares[True] = self._neighbourhoods[True].blend(shares[True], shares[False])
         return {
             role: as_scores(shares[places[role][0]][places[role][1]], corpus.multi_label) for role in scores
         }

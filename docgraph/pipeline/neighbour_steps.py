@@ -1,18 +1,16 @@
 """Steps behind smoothing: each document's nearest others, by its words and by its encoder's vector."""
 
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 
-from docgraph.cache.files import write_arrays
-from docgraph.graph.similarity import Nearest, Units
+from docgraph.graph.similarity import Units
 from docgraph.graph.smoothing import Neighbourhood
 from docgraph.inference.smoothing import Smoothing, centred_units
 from docgraph.pipeline import word_steps
 from docgraph.pipeline.cell import Cached, Cell
-from docgraph.pipeline.edge_steps import NEAREST_KEPT, read_nearest
+from docgraph.pipeline.edge_steps import nearest_step, read_nearest
 from docgraph.pipeline.encoder_steps import model_reader
-from docgraph.training.hardware import best_device
 
 
 def source(cell: Cell, kind: str) -> Cached:
@@ -21,16 +19,8 @@ def source(cell: Cell, kind: str) -> Cached:
 
 
 def nearest(cell: Cell, kind: str, held_out: bool) -> Cached:
-    count = max(cell.settings.labels.neighbours, NEAREST_KEPT)
-
-    def build(folder: Path) -> None:
-        queries = _units(cell, kind, held_out) if held_out else None
-        write_arrays(folder, **vars(Nearest.of(queries, _units(cell, kind), count, best_device())))
-
-    version = kind == "encoder" and model_reader(cell).version()
-    return cell.cached(
-        "neighbours", 1, build, of=[source(cell, kind).step, version], held_out=held_out, count=count
-    )
+    of = [source(cell, kind).step, kind == "encoder" and model_reader(cell).version()]
+    return nearest_step(cell, partial(_units, cell, kind), of, held_out, cell.settings.labels.neighbours)
 
 
 def load_neighbourhood(cell: Cell, held_out: bool) -> Neighbourhood:

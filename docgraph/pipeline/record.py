@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from docgraph.cache.bucket import locate
-from docgraph.cache.files import read_versioned, write_json
+from docgraph.cache.files import read_json, read_versioned, write_json
 from docgraph.cache.keys import Step, digest
 from docgraph.cache.store import Store
 from docgraph.errors import UserError
@@ -115,6 +115,15 @@ class SweepRecord:
                 f"{folder / RECORD_FILE} is damaged; run the sweep again, which reuses its results"
             ) from None
         return cls(**stored, trials=[_trial(trial) for trial in trials])
+
+
+def recorded_outcome(folder: Path) -> str | None:
+    """A digest of the folder's record that stays the same when a finished sweep is run again."""
+    try:
+        stored = read_json(folder / RECORD_FILE)
+        return digest(stored | {"trials": [trial | {"reused": None} for trial in stored["trials"]]})
+    except (OSError, ValueError, KeyError):
+        return None
 
 
 def _plain(trial: Trial) -> dict[str, Any]:

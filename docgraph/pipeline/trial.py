@@ -58,7 +58,7 @@ def check_fits(cell: Cell) -> None:
 
 
 def _identity(cell: Cell) -> dict[str, Any]:
-    """All that training reads, and no more, so that cells which differ in an unused setting train once."""
+    """What training reads. Sections that the model has no use for are left out, so such cells train once."""
     settings, model = cell.settings, cell.settings.model
     identity: dict[str, Any] = {"task": cell.corpus.task_digest, "scoring": settings.data.scoring}
     if model.has_head:
@@ -75,6 +75,8 @@ def _identity(cell: Cell) -> dict[str, Any]:
             "train": settings.train.model_dump() | {"epochs": settings.epochs, "patience": settings.patience},
             "run": [settings.seed * is_random, settings.metric, settings.is_joint],
         }
+    if cell.as_trained != cell:
+        identity["weights"] = trial(cell.as_trained).step
     return identity | labelling_identity(cell)
 
 
@@ -111,8 +113,7 @@ def has_weights(cell: Cell) -> bool:
         return False
     if is_finetuned and not store.find(encoder_steps.finetuned(cell).step):
         return False
-    lineage = result / LINEAGE_FILE
-    return read_json(lineage) == _lineage(cell) if lineage.exists() else not is_finetuned
+    return read_json(result / LINEAGE_FILE) == _lineage(cell)
 
 
 def ensure_weights(cell: Cell) -> Path:
@@ -173,14 +174,20 @@ def _run(cell: Cell, folder: Path, on_epoch: OnEpoch | None) -> None:
         step.folder()
     if cell.settings.model.min_max_scaling:
         feature_scale(cell).folder()
-    corpus, started = cell.corpus, time.monotonic()
-    checkpoints = Checkpoints(cell.store, trial(cell).step, corpus.name, _encoder_fingerprint(cell))
-    training = Training(cell, on_epoch, checkpoints)
-    scores = training.labelling.run()
-    cell.store.put(weights_step(cell), training.save, corpus.name)
-    _write_result(
-        cell, folder, scores, training.history, time.monotonic() - started + checkpoints.earlier_seconds
-    )
+    if is_borrowed := cell.as_trained != cell:
+        trial(cell.as_trained, on_epoch).folder()
+    started, training = time.monotonic(), Training(cell)
+    if is_borrowed:
+        training.adopt(ensure_weights(cell.as_trained))
+        result = load_result(cell.as_trained, with_test=False)
+        history = History(result.epochs, result.best_epoch)
+    else:
+        checkpoints = Checkpoints(cell.store, trial(cell).step, cell.corpus.name, _encoder_fingerprint(cell))
+        history = training.fit(on_epoch, checkpoints)
+        started -= checkpoints.earlier_seconds
+    scores = training.label()
+    cell.store.put(weights_step(cell), training.save, cell.corpus.name)
+    _write_result(cell, folder, scores, history, time.monotonic() - started)
 
 
 def _average(cell: Cell, folder: Path) -> None:

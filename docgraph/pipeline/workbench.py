@@ -13,9 +13,9 @@ from docgraph.graph.assembly import Graph
 from docgraph.graph.attachment import Attachment
 from docgraph.graph.tfidf import tfidf_edges
 from docgraph.inference.attached import NewDocuments
-from docgraph.inference.member import load_weights
 from docgraph.models.edges import Edges
 from docgraph.models.fusion import Classifier, Sizes
+from docgraph.models.weights import load_weights
 from docgraph.pipeline import edge_steps, encoder_steps, word_steps
 from docgraph.pipeline.cell import Cached, Cell
 from docgraph.training.hardware import best_device

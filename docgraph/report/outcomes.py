@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from docgraph.training.metrics import predicted
+from docgraph.inference.calibration import predicted
 
 
 def indicators(labels: np.ndarray, classes: int) -> csr_array:

@@ -7,6 +7,7 @@ from scipy.sparse import csr_array, vstack
 
 from docgraph.corpus.splits import Role
 from docgraph.corpus.words import Tokens
+from docgraph.inference.calibration import predicted
 from docgraph.pipeline.cell import Cell
 from docgraph.pipeline.record import Trial
 from docgraph.pipeline.word_steps import load_tokens, load_vocabulary
@@ -14,7 +15,6 @@ from docgraph.report.outcomes import indicators
 from docgraph.report.sampling import sample
 from docgraph.report.stored import NotStored, read_only, stored_probabilities
 from docgraph.report.table import Entry, Table
-from docgraph.training.metrics import predicted
 
 TOP_WORDS = 10
 _MOST_DOCUMENTS_OF_A_ROLE = 30_000

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from docgraph.cache.files import replacing
 from docgraph.cache.keys import digest
 from docgraph.corpus.splits import Role
 from docgraph.pipeline import word_steps
@@ -60,8 +61,7 @@ def export_vectors(trial: Trial, path: Path) -> None:
         {"id": pa.string(), "split": pa.string(), "vector": pa.list_(pa.float32(), width)}, stamp
     )
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}")
-    with pq.ParquetWriter(draft, schema, use_dictionary=["split"]) as writer:
+    with replacing(path) as draft, pq.ParquetWriter(draft, schema, use_dictionary=["split"]) as writer:
         for start in range(0, len(corpus.ids), _ROWS_AT_ONCE):
             rows = np.arange(start, min(start + _ROWS_AT_ONCE, len(corpus.ids)))
             columns = [
@@ -70,4 +70,3 @@ def export_vectors(trial: Trial, path: Path) -> None:
                 pa.FixedSizeListArray.from_arrays(vectors.of(rows).ravel(), width),
             ]
             writer.write_table(pa.table(columns, schema=schema))
-    draft.replace(path)

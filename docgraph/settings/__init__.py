@@ -1,6 +1,14 @@
 """Settings: typed, validated and declared once."""
 
-from docgraph.settings.dotted import EDGE_RULES, Flat, build_settings, flatten, overlay, parse_assignments
+from docgraph.settings.dotted import (
+    EDGE_RULES,
+    Flat,
+    build_settings,
+    flatten,
+    overlay,
+    parse_assignments,
+    with_options,
+)
 from docgraph.settings.schema import ModelSettings, Settings, WordSettings
 
 __all__ = [
@@ -13,4 +21,5 @@ __all__ = [
     "flatten",
     "overlay",
     "parse_assignments",
+    "with_options",
 ]

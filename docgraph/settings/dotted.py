@@ -3,10 +3,11 @@
 import json
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 import yaml
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
 from docgraph.errors import UserError, one_of
@@ -15,6 +16,7 @@ from docgraph.settings.schema import EDGE_RULE_NAMES, Settings
 Flat = dict[str, Any]
 
 EDGE_RULES = tuple(f"graph.{name}" for name in EDGE_RULE_NAMES)
+_SIGNS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
 
 
 def flatten(nested: Mapping[str, Any] | Settings, prefix: str = "") -> Flat:
@@ -47,6 +49,12 @@ def overlay(*layers: Mapping[str, Any]) -> Flat:
     return merged
 
 
+def with_options(settings: Mapping[str, Any] | None, options: Flat) -> Flat:
+    """An option with a name of its own, such as `--recipe`, wins over the same setting, unless it is None."""
+    given = {name: str(value) if isinstance(value, Path) else value for name, value in options.items()}
+    return flatten(settings or {}) | {name: value for name, value in given.items() if value is not None}
+
+
 def build_settings(*layers: Mapping[str, Any]) -> Settings:
     nested: dict[str, Any] = {}
     for name, value in overlay(*layers).items():
@@ -58,7 +66,7 @@ def build_settings(*layers: Mapping[str, Any]) -> Settings:
     except ValidationError as invalid:
         error = invalid.errors()[0]
         name = ".".join(map(str, error["loc"]))
-        rule = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        rule = _rule(invalid)
         raise UserError(f"{name} is {error['input']!r}; {rule}" if name in NAMES else rule) from None
 
 
@@ -89,11 +97,35 @@ def declaration(name: str) -> FieldInfo:
     return type(getattr(Settings(), section) if section else Settings()).model_fields[leaf]
 
 
+def typed(name: str, value: Any) -> Any:
+    """The value as the setting would hold it. YAML reads `1e-3` as a string, for one."""
+    kind: Any = declaration(name).annotation
+    try:
+        return TypeAdapter(kind).validate_python(value)
+    except ValidationError as invalid:
+        raise UserError(f"{name} is {value!r}; {_rule(invalid)}") from None
+
+
+def _rule(invalid: ValidationError) -> str:
+    return invalid.errors()[0]["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+
+
 def reference() -> dict[str, dict[str, Any]]:
-    """Each setting's default, choices and meaning, from its declaration."""
+    """Each setting's default, choices, limits and meaning, from its declaration."""
     entries = {}
     for name in NAMES:
         field = declaration(name)
         choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
-        entries[name] = {"default": spell(field.default), "choices": choices, "meaning": field.description}
+        limits = [
+            f"{sign} {getattr(rule, kind)}"
+            for rule in field.metadata
+            for kind, sign in _SIGNS.items()
+            if hasattr(rule, kind)
+        ]
+        entries[name] = {
+            "default": spell(field.default),
+            "choices": choices,
+            "limits": limits,
+            "meaning": field.description,
+        }
     return entries

@@ -173,7 +173,9 @@ class TrainSettings(Section):
     batch_size: int = setting(64, "Documents in a `joint` step.", ge=1)
     optimizer: Literal["adam", "lbfgs"] = setting("adam", "An epoch of `lbfgs` is 20 iterations, no dropout.")
     loss: Literal["both", "mixture", "branches"] = setting(
-        "both", "The mixture's cross-entropy (the paper's), each branch's own, or both."
+        "both",
+        "The mixture's cross-entropy (the paper's), each branch's own, or both. "
+        "With `branches` and fixed vectors, all values of λ share one training.",
     )
 
 
@@ -255,6 +257,14 @@ class Settings(Section):
     def is_joint(self) -> bool:
         """Whether a trial updates the encoder. With no GNN there is nothing to train it with."""
         return self.recipe == "joint" and self.model.has_gnn and self.model.uses_encoder
+
+    @property
+    def as_trained(self) -> Self:
+        """λ is no part of the branches' own losses, so the even mixture trains for all, and picks the epoch."""
+        model = self.model
+        if self.train.loss != "branches" or self.is_joint or not (model.has_gnn and model.has_head):
+            return self
+        return self.model_copy(update={"model": model.model_copy(update={"gnn_weight": 0.5})})
 
     @property
     def is_finetuned(self) -> bool:

@@ -70,12 +70,13 @@ class Cluster(ExitStack):
     def __init__(self, request: Request) -> None:
         super().__init__()
         self._request = request
-        self.is_local = request.address is None
+        self.is_local, self.was_used = request.address is None, False
         if self.is_local and request.gpus_per_trial == 0:
             self.enter_context(_environment({"CUDA_VISIBLE_DEVICES": ""}))
 
     @cached_property
     def ray(self) -> Any:
+        self.was_used = True
         self.enter_context(_environment(_QUIET))
         progress.say(
             "Starting Ray" if self.is_local else f"Connecting to {self._request.address}", transient=True
@@ -109,6 +110,8 @@ class Cluster(ExitStack):
         inherited = {"HF_HOME": HF_HOME, worker.USER_HOME: str(Path.home()), "HOME": str(self.scratch)}
         # Without SPT_NOENV, a process that changes its title overwrites the mark.
         inherited |= {janitor.MARK: str(self.scratch), "SPT_NOENV": "1"}
+        # Tune takes a kill by Ray's memory monitor for a fault of its own, and ends all trials. The kernel's ends one.
+        inherited["RAY_memory_monitor_refresh_ms"] = "0"
         if local := os.environ.get(LOCAL_VARIABLE):  # trials run in folders of their own
             inherited[LOCAL_VARIABLE] = str(Path(local).expanduser().resolve())
         with _environment(inherited):
@@ -131,15 +134,20 @@ class Cluster(ExitStack):
         address = str(self._request.address)
         try:
             if address != "auto":  # Ray itself would retry for many minutes
-                host, _, port = address.removeprefix("ray://").rpartition(":")
+                host, _, port = address.rpartition(":")
                 socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
             if not ray.is_initialized():
                 self.callback(ray.shutdown)
                 ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL)
-        except (OSError, ValueError, ray.exceptions.AuthenticationError) as error:
+        except (OSError, ValueError) as error:
             raise UserError(
                 f"no Ray cluster answers at --address {address} ({str(error).splitlines()[0]}); "
                 "give HOST:PORT or auto, and its token in RAY_AUTH_TOKEN"
+            ) from None
+        except RuntimeError as error:
+            raise UserError(
+                f"the cluster at {address} can't be joined ({' '.join(str(error).split())}); "
+                "install its versions of Ray and Python"
             ) from None
         return ray
 

@@ -70,7 +70,7 @@ class DataSet:
             self.trials[settings] = Trial(
                 cell, self.name, [], stored, reused=bool(stored), sees_test=sees_test
             )
-            self._points[settings] = point
+        self._points[settings] = self._points.get(settings) or point  # as a baseline, it had none
         trial = self.trials[settings]
         trial.stages = list(dict.fromkeys([*trial.stages, stage]))
         return trial

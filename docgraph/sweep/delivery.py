@@ -4,13 +4,14 @@ from pathlib import Path
 from typing import Any
 
 from docgraph import progress
+from docgraph.cache.files import read_json
 from docgraph.errors import UserError
 from docgraph.inference.folder import check_target, make_folder
 from docgraph.pipeline import export
 from docgraph.pipeline import trial as trials
-from docgraph.pipeline.record import RECORD_FILE
+from docgraph.pipeline.record import RECORD_FILE, recorded_outcome
 from docgraph.pipeline.selection import Candidate
-from docgraph.report.page import check_report_folder
+from docgraph.report.page import PAGE_FILE, REPORT_FOLDER, check_report_folder
 from docgraph.settings import flatten
 from docgraph.sweep.cluster import Cluster
 
@@ -28,6 +29,17 @@ def claim_folder(wanted: Path, data_names: list[str]) -> Path:
         check_target(make_folder(folder / name) / MODEL_FOLDER)
         export.check_unlabelled_target(folder / name / export.UNLABELLED_FILE)
     return folder
+
+
+def reported_outcome(folder: Path) -> str | None:
+    """What the folder's report shows, if a sweep got as far as writing it."""
+    try:
+        is_whole = (
+            "report" in read_json(folder / SUMMARY_FILE) and (folder / REPORT_FOLDER / PAGE_FILE).exists()
+        )
+    except (OSError, ValueError):
+        return None
+    return recorded_outcome(folder) if is_whole else None
 
 
 def restore_weights(winner: Candidate, folder: Path, cluster: Cluster) -> None:

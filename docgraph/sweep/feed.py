@@ -17,6 +17,9 @@ class Feed:
     def next(self) -> Trial | None:
         return self.waiting.popleft() if self.waiting else None
 
+    def may_stop(self, trial: Trial) -> bool:
+        return False
+
     def ended(self, trial: Trial, error: str | None) -> None:
         self._settle(trial, error)
 

@@ -53,8 +53,7 @@ class Nodes:
         from ray.core.generated import autoscaler_pb2
         from ray.experimental.internal_kv import internal_kv_get_gcs_client
 
-        if (server := internal_kv_get_gcs_client()) is None:  # through ray://
-            return False
+        server = internal_kv_get_gcs_client()
         reply: Any = autoscaler_pb2.GetClusterStatusReply  # type: ignore[attr-defined]
         state = reply.FromString(server.get_cluster_status(timeout_s=60)).autoscaling_state
         if state.pending_instances or state.pending_instance_requests:  # it may only be at its limit

@@ -10,6 +10,7 @@ from typing import Any
 from docgraph.cache.bucket import Bucket, side_by_side
 from docgraph.cache.files import naming_a_full_disk
 from docgraph.errors import UserError
+from docgraph.inference.member import MEMBER_FILE
 from docgraph.inference.model import DESCRIPTION
 from docgraph.pipeline.record import RECORD_FILE
 from docgraph.report.data_set import STATISTICS_FILE
@@ -17,7 +18,7 @@ from docgraph.report.page import REPORT_FOLDER
 from docgraph.sweep.delivery import SUMMARY_FILE
 from docgraph.sweep.janitor import scratch_folder
 
-_TURN = {RECORD_FILE: -1, STATISTICS_FILE: -1, "member.json": -1, DESCRIPTION: 1, SUMMARY_FILE: 2}
+_TURN = {RECORD_FILE: -1, STATISTICS_FILE: -1, MEMBER_FILE: -1, DESCRIPTION: 1, SUMMARY_FILE: 2}
 """A bucket can't swap a folder at once. So the files that mark one as ours go first, and those that say it is
 whole go last, and the next run replaces an upload that was cut off."""
 

@@ -57,7 +57,7 @@ class Planner:
                 estimator, resolved = Estimator(shape, self.rates()), self.resolve(settings)
                 costs |= {} if is_prepared else estimator.shared(settings, resolved)
                 cost = estimator.trial(settings, resolved)
-                costs[settings] = Cost(count * cost.seconds, cost.memory, count * cost.disk)
+                costs[settings.as_trained] = Cost(count * cost.seconds, cost.memory, count * cost.disk)
         total = sum(count for count, _, _ in cells.values())
         stored = sum(is_stored for _, is_stored, _ in cells.values())
         return Part(source, outline(source).name, shape, total, stored, Cost.total(costs.values()))
@@ -110,15 +110,18 @@ class Plan:
     @property
     def cost(self) -> Cost:
         total = Cost.total(part.cost for part in self.parts)
-        return replace(
-            total, seconds=min(total.seconds / self.devices, self.request.budget.seconds or float("inf"))
-        )
+        seconds, limit = total.seconds / self.devices, self.request.budget.seconds
+        if limit and self.request.space.has_search:  # the budget is the search's alone
+            return replace(
+                total, seconds=seconds + limit * any(part.stored < part.cells for part in self.parts)
+            )
+        return replace(total, seconds=min(seconds, limit or seconds))
 
     @property
     def is_long(self) -> bool:
         return self.cost.seconds > OVERNIGHT
 
-    def overnight_command(self) -> str:
+    def overnight_command(self) -> str | None:
         """The least change to the request that is estimated to finish overnight."""
         for request in self._cheaper():
             parts = [
@@ -128,7 +131,8 @@ class Plan:
             ]
             if not replace(self, request=request, parts=parts).is_long:
                 return request.command
-        return replace(self.request, budget_text="11h").command
+        # A budget cuts a grid short, but not the stages around a search.
+        return None if self.request.space.has_search else replace(self.request, budget_text="11h").command
 
     def _cheaper(self) -> Iterator[Request]:
         request, sources = self.request, [part.source for part in self.parts]
@@ -158,10 +162,9 @@ class Plan:
                 f"Estimate: {duration(cost.seconds)}, {size(cost.memory)} of memory a trial, {size(cost.disk)} of disk"
             )
         if self.is_long:
-            lines += [
-                "That is over 12 hours. This would finish overnight here:",
-                f"  {self.overnight_command()}",
-            ]
+            lines.append("That is over 12 hours.")
+            if command := self.overnight_command():
+                lines += ["This would finish overnight here:", f"  {command}"]
         return lines
 
     def as_json(self) -> dict[str, Any]:

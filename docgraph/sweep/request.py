@@ -67,6 +67,10 @@ class Request:
             raise UserError("--seeds and --cpus-per-trial have to be at least 1")
         if (gpus := self.gpus_per_trial or 0) < 0 or gpus > 1:
             raise UserError(f"--gpus-per-trial is {gpus:g}; a trial uses one GPU, or a fraction such as 0.25")
+        if "://" in (self.address or ""):  # Ray Client would run the tuner away from the sweep's own state
+            raise UserError(
+                f"--address is {self.address}; run on a node of the cluster, and give auto or HOST:PORT"
+            )
         budget = self.budget
         names = [outline(source).name for source in self.sources]
         if repeated := [name for name in names if names.count(name) > 1]:
@@ -167,7 +171,9 @@ class Request:
                 else None
             )
             words += [flag, value] if flag else ["--set", f"{name}={spell(value)}"]
-        options |= {name: getattr(self, name) for name in ("address", "cpus_per_trial", "gpus_per_trial")}
+        options |= {
+            name: getattr(self, name) for name in ("out", "address", "cpus_per_trial", "gpus_per_trial")
+        }
         for name, value in options.items():
             words += [f"--{name.replace('_', '-')}", str(value)] if value is not None else []
         return shlex.join(words)

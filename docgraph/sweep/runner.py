@@ -2,8 +2,9 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import count
 
 from docgraph import progress
 from docgraph.cache.keys import Step
@@ -71,8 +72,8 @@ class Runner:
                 self._settle(twin, error, reused=True)
 
         # A search spends the budget where there is one. Otherwise it bounds the grid.
-        pending, budget, seconds = list(followers), self.request.budget, None
-        if not any(other.is_search for other in self.request.space.stages):
+        pending, budget, seconds = _trainings_first(followers), self.request.budget, None
+        if not self.request.space.has_search:
             if budget.trials is not None:
                 pending = pending[: max(0, budget.trials - self._launched)]
             if budget.seconds is not None:
@@ -170,6 +171,12 @@ class Runner:
         self._evicted -= _weights([newest])
         unwanted = _weights(joint) - kept - self._evicted
         self._evicted |= {step for step in unwanted if newest.cell.store.remove(step)}
+
+
+def _trainings_first(listed: Iterable[Trial]) -> list[Trial]:
+    """Cells that share a training would wait for one another, so one of each group goes ahead."""
+    turns: defaultdict[Step, Iterator[int]] = defaultdict(count)
+    return sorted(listed, key=lambda trial: next(turns[trials.trial(trial.cell.as_trained).step]) > 0)
 
 
 def _weights(finished: Iterable[Trial]) -> set[Step]:

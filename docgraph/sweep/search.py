@@ -98,6 +98,7 @@ class Search(Feed):
         self._deadline = self.journal.elapsed + (self.budget.seconds or 0) + 1e-6
         self._seen = {self._cell(attempt.choice) for attempt in self.journal.attempts if attempt.choice}
         self._open: list[_Proposal] = []
+        self._kept = set(earlier)
         self._proposed, self._study = 0, None
         self.stopped_count = 0
 
@@ -128,6 +129,10 @@ class Search(Feed):
             self.waiting.extend(trial for trial in proposal.trials if not trial.result)
             self._close_finished()
         return super().next()
+
+    def may_stop(self, trial: Trial) -> bool:
+        """Not one that is only being trained again, for a point that an earlier run finished."""
+        return trial not in self._kept
 
     def ended(self, trial: Trial, error: str | None) -> None:
         super().ended(trial, error)
@@ -222,6 +227,7 @@ class Search(Feed):
             if all(trial.result or trial.error for trial in proposal.trials)
         ]:
             self._open.remove(proposal)
+            self._kept.update(proposal.trials)
             scores = [
                 trial.result.validation[trial.settings.metric] for trial in proposal.trials if trial.result
             ]
@@ -230,7 +236,7 @@ class Search(Feed):
             self.journal.add(Attempt(proposal.choice, score, None, self._elapsed()))
 
     def _forget(self, proposal: _Proposal) -> None:
-        for trial in proposal.trials:
+        for trial in set(proposal.trials) - self._kept:  # proposals may share a control
             if trial.stages == [self._stage.name]:
                 self._data.trials.pop(trial.settings, None)
             if trial in self.waiting:

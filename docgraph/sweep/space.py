@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from docgraph.errors import UserError, one_of
 from docgraph.settings import EDGE_RULES, Flat, Settings, flatten, overlay
-from docgraph.settings.dotted import check_name, declaration
+from docgraph.settings.dotted import check_name, declaration, typed
 from docgraph.settings.presets import preset
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("spaces").glob("*.yaml"))}
@@ -40,7 +40,6 @@ class _StageFile(_Strict):
 
 
 class _SpaceFile(_Strict):
-    description: str | None = None
     data: list[str] | str = ["demo"]
     budget: str | int | None = None
     baselines: bool = True
@@ -102,7 +101,8 @@ class Exclusion:
     @classmethod
     def parse(cls, rule: dict[str, Any]) -> "Exclusion":
         size = {name: value for name, value in rule.items() if name in _Size.model_fields}
-        return cls(_layer({name: value for name, value in rule.items() if name not in size}), _Size(**size))
+        settings = _layer({name: value for name, value in rule.items() if name not in size})
+        return cls({name: typed(name, value) for name, value in settings.items()}, _Size(**size))
 
     def matches(self, point: Flat, words: float | None) -> bool:
         """While the size is unknown, only a rule for all sizes matches."""
@@ -154,6 +154,10 @@ class Space:
     recipes: dict[str, Flat]
     """Further settings for the cells of one recipe."""
     stages: list[Stage]
+
+    @property
+    def has_search(self) -> bool:
+        return any(stage.is_search for stage in self.stages)
 
     def with_axis(self, name: str, values: list[Any]) -> "Space":
         """Replace the axis in the stages that vary it, or else add it."""

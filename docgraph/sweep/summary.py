@@ -38,7 +38,14 @@ def closing_lines(record: SweepRecord, summary: dict[str, Any]) -> list[str]:
             if rank < _SHOWN or candidate.trials[0].is_baseline:
                 scores = (candidate.metrics.get(f"{part}_{settings.metric}") for part in ("val", "test"))
                 columns = "".join("       -" if score is None else f"{100 * score:8.2f}" for score in scores)
-                lines.append(f"{columns}  {candidate.trials[0].name}")
+                first, later = f"{columns}  ", " " * (len(columns) + 4)
+                lines += textwrap.wrap(
+                    candidate.trials[0].name,
+                    width,
+                    initial_indent=first,
+                    subsequent_indent=later,
+                    break_on_hyphens=False,
+                )
         lines += [line for verdict in verdicts(record, name) for line in textwrap.wrap(verdict, width)]
         lines.append(f"Model: {best['model']}")
         lines += [f"{key.title()}: {best[key]}" for key in ("registered", "unlabelled") if best.get(key)]

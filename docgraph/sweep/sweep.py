@@ -15,14 +15,21 @@ from docgraph.corpus.corpus import Corpus
 from docgraph.corpus.sources import outline, read_documents
 from docgraph.errors import UserError
 from docgraph.pipeline.cell import store_corpus
-from docgraph.pipeline.record import SweepRecord, Trial
+from docgraph.pipeline.record import SweepRecord, Trial, recorded_outcome
 from docgraph.pipeline.scripts import script_notes
 from docgraph.pipeline.selection import ranked
-from docgraph.report.page import write_report
+from docgraph.report.page import PAGE_FILE, REPORT_FOLDER, write_report
 from docgraph.sweep import preflight
 from docgraph.sweep.cluster import Cluster
 from docgraph.sweep.dataset import DataSet, Resolver
-from docgraph.sweep.delivery import MODEL_FOLDER, SUMMARY_FILE, claim_folder, deliver, restore_weights
+from docgraph.sweep.delivery import (
+    MODEL_FOLDER,
+    SUMMARY_FILE,
+    claim_folder,
+    deliver,
+    reported_outcome,
+    restore_weights,
+)
 from docgraph.sweep.estimate import Estimator, Rates, Shape
 from docgraph.sweep.output import Output, open_output
 from docgraph.sweep.plan import Plan, Planner
@@ -100,6 +107,7 @@ def _execute(
     names = [one.name for one in data]
     output.pull(names)
     folder = claim_folder(output.folder, names)
+    reported = reported_outcome(folder)
     record = SweepRecord(
         identity,
         request.space.name,
@@ -154,8 +162,10 @@ def _execute(
                 },
             }
             save_summary(summary)
-        progress.say("Writing the report", transient=True)
-        report = write_report(record, folder)
+        report = folder / REPORT_FOLDER / PAGE_FILE
+        if cluster.was_used or recorded_outcome(folder) != reported:
+            progress.say("Writing the report", transient=True)
+            write_report(record, folder)
         summary["report"] = output.shown(report)
         save_summary(summary)
         tracker.log_files(report.parent, folder / SUMMARY_FILE)

@@ -1,5 +1,6 @@
 """One Ray Tune run over a feed of trials. Results travel through the cache, so Tune keeps no state."""
 
+import os
 import tempfile
 import time
 from collections import deque
@@ -37,6 +38,8 @@ OnNote = Callable[[Trial, str, bool], None]
 
 def _train(config: dict[str, Any]) -> None:
     tune.report({"node": worker.enter(config["share"])})
+    # Tune gives a stopped trial 2 s to let go of its lock, and past that it loses the actor's next trial.
+    os.environ["TUNE_FUNCTION_THREAD_TIMEOUT_S"] = "600"
     cell: Cell = config["cell"]
     best, last_note, key = 0.0, time.monotonic(), None
 
@@ -65,6 +68,10 @@ def _train(config: dict[str, Any]) -> None:
             cached.folder()
     except Exception as failure:  # reported as a result: only a worker's death is worth another try
         report(ended=True, error=worker.describe(failure), is_fatal=isinstance(failure, StorageError))
+    except SystemExit as stop:
+        if not stop.code:  # how Tune stops a trial
+            raise
+        report(ended=True, error=worker.CALLED_EXIT)
     else:
         report(ended=True, error=None)
 
@@ -152,7 +159,7 @@ class _FeedSearcher(Searcher):
                 return {
                     "cell": attempt.trial.cell,
                     "share": run.share,
-                    "stoppable": run.feed.stops_poor_trials,
+                    "stoppable": run.feed.may_stop(attempt.trial),
                 }
         # Any trial that still runs may have to be tried again.
         return None if run.running and not run.failure else Searcher.FINISHED

@@ -19,6 +19,7 @@ from docgraph.pipeline.cell import Cell
 from docgraph.sweep.witness import blind_spot
 
 USER_HOME = "DOCGRAPH_USER_HOME"
+CALLED_EXIT = "a plug-in or a library called exit()"
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ def with_progress(share: Share, work: Callable[..., Any], *arguments: Any) -> It
         except Exception as error:
             events.put(("error", error))
         except SystemExit:  # or else this thread would end unheard, and the task never
-            events.put(("error", TrainingError("a plug-in or a library called exit()")))
+            events.put(("error", TrainingError(CALLED_EXIT)))
 
     threading.Thread(target=run, daemon=True).start()
     while (event := events.get())[0] == "say":

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from filelock import FileLock
 
-from docgraph.errors import UserError
+from docgraph.errors import UserError, missing_extra
 from docgraph.waiting import Wait, patience
 
 DATABASE = "mlflow.db"
@@ -23,6 +23,7 @@ DEFAULT_ENVIRONMENT = {
     "MLFLOW_DISABLE_AGENT_HINT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_UV_AUTO_DETECT": "false",  # or a model takes the working folder's uv.lock for its own
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
 }
 
@@ -116,6 +117,8 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        if advice := missing_extra(error):
+            raise UserError(f"MLflow can't be used at {without_password(tracking_uri())}: {advice}") from None
         cause = without_password(str(error).partition("\n")[0])[:200]
         raise UserError(
             f"MLflow can't be used at {without_password(tracking_uri())} ({cause}); check MLFLOW_TRACKING_URI"

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable
 
 from docgraph import progress
+from docgraph.errors import missing_extra
 from docgraph.tracking.client import without_password
 from docgraph.waiting import Wait
 
@@ -86,5 +87,5 @@ def _error_of(action: Action) -> str | None:
     try:
         action()
     except Exception as error:
-        return without_password(str(error) or type(error).__name__)
+        return without_password(missing_extra(error) or str(error) or type(error).__name__)
     return None

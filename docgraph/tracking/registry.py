@@ -8,10 +8,9 @@ from typing import Any
 
 from docgraph import progress
 from docgraph.errors import UserError
-from docgraph.inference.model import Model
-from docgraph.pipeline.export import model_identity
+from docgraph.inference.model import Model, whole_model_identity
 from docgraph.pipeline.record import Trial
-from docgraph.tracking.client import connect, import_mlflow, pages, unless_it_exists
+from docgraph.tracking.client import connect, import_mlflow, pages, unless_it_exists, without_password
 
 CHAMPION = "champion"
 MODEL_TAG = "docgraph.model"
@@ -36,7 +35,9 @@ _SERVING_NEEDS = (
 
 def register(client: Any, run_id: str, winner: Trial, model: Path) -> str:
     """The model's version, which is added unless this very model has one."""
-    name, identity = f"docgraph-{winner.data}", model_identity(winner.cell)
+    name, identity = f"docgraph-{winner.data}", whole_model_identity(model)
+    if identity is None:
+        raise FileNotFoundError(f"the model in {model} has lost a file")
     if not (same := _with_identity(versions := _versions(client, name), identity)):
         _add_version(client, name, identity, run_id, winner, model)
         same = _with_identity(versions := _versions(client, name), identity)
@@ -77,6 +78,12 @@ def _add_version(client: Any, name: str, identity: str, run_id: str, winner: Tri
         client.create_model_version(name, source, run_id, tags, description=winner.name)
 
 
+def is_no_worse(holder: Any, new: Any, metric: str) -> bool:
+    """Whether two versions were validated on the same rows, and the first scored at least as well."""
+    is_comparable = holder.tags.get(SPLIT_TAG) == new.tags[SPLIT_TAG]
+    return is_comparable and float(holder.tags[metric]) >= float(new.tags[metric])
+
+
 def _consider_for_champion(client: Any, new: Any, versions: list[Any], metric: str) -> None:
     held_by = str(client.get_registered_model(new.name).aliases.get(CHAMPION))
     champion = next((known for known in versions if str(known.version) == held_by), None)
@@ -86,7 +93,7 @@ def _consider_for_champion(client: Any, new: Any, versions: list[Any], metric: s
             f"another way, so the scores can't be compared. To use version {new.version}, name it, or move "
             "the alias in `docgraph ui`."
         )
-    elif champion is None or float(new.tags[metric]) > float(champion.tags[metric]):
+    elif champion is None or not is_no_worse(champion, new, metric):
         client.set_registered_model_alias(new.name, CHAMPION, new.version)
     elif held_by != str(new.version):
         progress.say(f"{new.name}@{CHAMPION} stays at version {held_by}, whose validation score is no worse.")
@@ -124,8 +131,10 @@ def load_registered(uri: str, device: str) -> Model:
             if "@" in reference
             else client.get_model_version(name, which)
         )
-    except mlflow.exceptions.MlflowException:
-        known = ", ".join(model.name for model in client.search_registered_models()) or "none yet"
+    except mlflow.exceptions.MlflowException as error:
+        if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+            raise UserError(f"MLflow refused {uri} ({without_password(error.message)[:200]})") from None
+        known = ", ".join(model.name for model in pages(client.search_registered_models)) or "none yet"
         raise UserError(
             f"{uri} is not in the registry; write models:/NAME@champion or models:/NAME/1. The names are: {known}"
         ) from None

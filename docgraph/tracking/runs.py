@@ -16,6 +16,7 @@ TRIAL_TAG = "docgraph.trial"
 CREATED_TAG = "docgraph.created"
 CURVES_TAG = "docgraph.curves"
 PARENT_TAG = "mlflow.parentRunId"
+_LONGEST_NAME = 250  # MLflow's column, which SQLite ignores and PostgreSQL enforces
 
 Point = tuple[str, float, int, int]
 """A metric's name, value, time and step."""
@@ -118,7 +119,7 @@ class Runs:
 
     def _create(self, name: str, tags: dict[str, str], seconds_ago: float = 0) -> _Held:
         started, tags = _now() - int(1000 * seconds_ago), tags | {CREATED_TAG: str(time.time_ns())}
-        return _Held.of(self._client.create_run(self._experiment, started, tags, name))
+        return _Held.of(self._client.create_run(self._experiment, started, tags, name[:_LONGEST_NAME]))
 
     def _search(self, tag: str, value: str) -> list[_Held]:
         """Oldest first."""

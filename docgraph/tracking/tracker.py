@@ -79,7 +79,12 @@ class Tracker:
             was_current, self._is_current = self._is_current, False
             if not was_current:
                 self._runs.reconcile()
-            action(*arguments)
+            try:
+                action(*arguments)
+            except Exception as error:
+                # A refusal leaves no doubt, and reading a thousand runs again takes seconds.
+                self._is_current = getattr(error, "error_code", None) == "PERMISSION_DENIED"
+                raise
             self._is_current = True
 
         self._outbox.post(act)

@@ -1,9 +1,9 @@
 """The device that trains, and the precision that it gains from."""
 
-import os
 import platform
 from dataclasses import dataclass
 
+import joblib
 import psutil
 import torch
 
@@ -13,7 +13,8 @@ def best_device() -> str:
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Within this process's affinity, and its container's quota."""
+    return joblib.cpu_count()
 
 
 @dataclass(frozen=True)

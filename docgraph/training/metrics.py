@@ -4,12 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from docgraph.inference.calibration import predicted
+
 Metrics = dict[str, float]
-
-
-def predicted(probabilities: np.ndarray, multi_label: bool) -> np.ndarray:
-    """Class numbers [rows], or for multi-label data booleans [rows, classes]."""
-    return probabilities > 0.5 if multi_label else probabilities.argmax(axis=1)
 
 
 def measure(probabilities: np.ndarray, targets: np.ndarray) -> Metrics:

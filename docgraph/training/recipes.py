@@ -1,8 +1,9 @@
 """How a classifier is trained on the graph: with fixed document vectors, or jointly with the encoder."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -36,11 +37,26 @@ class GraphModel:
     def states(self) -> list[Tensor]:
         return self.classifier.eval().states(self.vectors, self.edges)
 
-    @torch.no_grad()
-    def score(self, audience: Audience) -> Tensor:
-        if isinstance(audience, NewDocuments):
-            return audience.score(self.classifier, self.states())
-        return self.classifier.eval()(self.vectors, self.edges, audience).mixture
+    def scorer(self) -> Callable[[Audience], Tensor]:
+        """One pass of the GNN serves every audience, so its weights mustn't change while this is in use."""
+        classifier, states = self.classifier.eval(), cache(self.states)
+
+        def of_graph() -> Tensor:
+            return classifier(
+                self.vectors, self.edges, torch.arange(len(self.vectors), device=self.vectors.device)
+            ).mixture
+
+        every_row = cache(of_graph) if classifier.gnn else of_graph
+
+        @torch.no_grad()
+        def score(audience: Audience) -> Tensor:
+            return (
+                audience.score(classifier, states())
+                if isinstance(audience, NewDocuments)
+                else every_row()[audience]
+            )
+
+        return score
 
 
 class FullBatch(Recipe):
@@ -68,7 +84,7 @@ class FullBatch(Recipe):
         return self._loss(self.model.vectors, self._rows, self._targets)
 
     def validation_scores(self) -> Tensor:
-        return self.model.score(self._validation)
+        return self.model.scorer()(self._validation)
 
     def _trained_module(self) -> nn.Module:
         return self.model.classifier

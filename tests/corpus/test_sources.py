@@ -174,7 +174,7 @@ def test_streaming_holds_little_of_the_file(name, line, write):
     assert stream(write(name, header + line % "warm up"))
     path = write(name, header + line % ("word " * 200) * 5000)
     tracemalloc.start()
-    rows = sum(len(ids) for ids, _ in stream_texts(DataSource(str(path)), batch_size=50))
+    rows = sum(len(ids) for ids, _ in stream_texts(DataSource(str(path), encoding="utf-8"), batch_size=50))
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert rows == 5000

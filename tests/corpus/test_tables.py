@@ -119,6 +119,10 @@ def test_other_windows_encodings(text, encoding, write, read):
     assert read(write("a.csv", "text,label\n" + f"{text},a\n" * 3, encoding)).texts[0] == text
 
 
+def test_utf_16_needs_no_byte_order_mark(write, read):
+    assert rows_of(read(write("a.csv", CLEAN.encode("utf-16-le")))) == ROWS
+
+
 def test_the_encoding_can_be_given(write, read):
     assert rows_of(read(write("a.csv", CLEAN, "mac_roman"), encoding="mac_roman")) == ROWS
     assert rows_of(read(write("b.csv", SAVED_AS["bom.csv"]), encoding="utf-8")) == ROWS
@@ -136,7 +140,6 @@ REFUSED = [
     ("a.csv", CLEAN, {"split_column": "label"}, "'NA'.*--split-column"),
     ("a.csv", CLEAN, {"encoding": "ascii"}, "--encoding"),
     ("a.csv", CLEAN, {"encoding": "klingon"}, "--encoding klingon"),
-    ("a.csv", "text,label\na,b\n".encode("utf-16-le"), {}, "--encoding"),
     ("a.csv", SAVED_AS["plain.xlsx"], {}, "--encoding"),
     ("a.csv", "key,text,label\n1,a,x\n1,b,y\n", {"id_column": "key"}, "repeats '1'.*--id-column"),
     ("a.csv", "text,label\n,a\n,b\n", {}, "every text.*--text-column"),

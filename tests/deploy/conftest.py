@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import pytest
 
 from tests.conftest import SHARED
@@ -6,8 +9,8 @@ from tests.deploy.kube import api_server
 
 @pytest.fixture(scope="session")
 def api(tmp_path_factory):
-    schemas = sorted((SHARED / "kuberay").glob("ray.io_*.yaml.gz"))
+    schemas = sorted(Path(os.environ.get("KUBERAY_SCHEMAS", SHARED / "kuberay")).glob("ray.io_*.yaml.gz"))
     if not schemas:
-        pytest.skip("KubeRay's schemas are not in ../shared/kuberay")
+        pytest.skip("KUBERAY_SCHEMAS names no folder with KubeRay's schemas")
     with api_server(tmp_path_factory.mktemp("kubernetes"), schemas) as server:
         yield server

@@ -75,13 +75,7 @@ def test_a_saved_model_gives_the_reported_probabilities_alone_or_in_a_batch(name
     "settings",
     [
         {"graph.neighbours": 4, "train.epochs": 60},
-        {
-            "recipe": "joint",
-            "finetune.lr": 5e-3,
-            "finetune.epochs": 8,
-            "encoder.pooling": "cls",
-            "train.epochs": 1,
-        },
+        {"recipe": "joint", "finetune.lr": 2e-3, "finetune.epochs": 8, "train.epochs": 1},
         preset("tfidf-svm"),
         JOINED | {"data.scoring": "transductive", "labels.self_training": 1, "labels.refit": True},
     ],

@@ -8,9 +8,9 @@ import torch
 from scipy.sparse import csr_array
 
 from docgraph.graph.attachment import Attachment
-from docgraph.inference.member import load_weights, save_weights
 from docgraph.models.catalogue import BUILT_IN
 from docgraph.models.edges import Edges
+from docgraph.models.weights import load_weights, save_weights
 from docgraph.settings.schema import GNN_NAMES
 from tests.models.graphs import (
     CLASSES,

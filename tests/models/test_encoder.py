@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModel
 
 from docgraph.errors import UserError
@@ -108,3 +109,23 @@ def test_a_folders_revision_follows_its_content(tiny_encoder, tmp_path):
 def test_a_folder_that_is_no_encoder(tmp_path):
     with pytest.raises(UserError, match="no config.json"):
         resolve(str(tmp_path))
+
+
+def _rename_weights(folder):
+    weights = load_file(folder / "model.safetensors")
+    save_file({f"other.{name}": value for name, value in weights.items()}, folder / "model.safetensors")
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda folder: [path.unlink() for path in folder.glob("tokenizer*")], "no tokenizer"),
+        (_rename_weights, "no weights for"),
+        (lambda folder: (folder / "model.safetensors").write_bytes(b"cut short"), "whole checkpoint"),
+    ],
+)
+def test_an_incomplete_checkpoint_is_refused(damage, cause, tiny_encoder, tmp_path):
+    folder = shutil.copytree(tiny_encoder, tmp_path / "encoder")
+    damage(folder)
+    with pytest.raises(UserError, match=cause):
+        Encoder(folder, "cls", 64)

@@ -14,6 +14,7 @@ from docgraph.corpus.splits import Role
 from docgraph.errors import TrainingError, UserError
 from docgraph.graph import similarity
 from docgraph.pipeline import encoder_steps, trial, word_steps, workbench
+from docgraph.pipeline.export import assemble
 from docgraph.pipeline.scripts import script_notes
 from docgraph.pipeline.statistics import graph_statistics
 from docgraph.settings.presets import preset
@@ -215,3 +216,29 @@ def test_an_unknown_script_is_noticed_and_still_has_words(words, script, cell_of
     assert "multilingual" in note
     assert graph_statistics(cell)["words"] >= 3
     assert not script_notes(cell_of())
+
+
+@pytest.mark.parametrize("scoring", ["inductive", "transductive"])
+def test_under_the_branch_losses_all_values_of_lambda_share_one_training(scoring, cell_of, tmp_path):
+    settings, store = {"train.loss": "branches", "data.scoring": scoring}, Store.open(tmp_path)
+    heard, cells = (
+        [],
+        [cell_of(settings | {"model.gnn_weight": share}, store=store) for share in (0.1, 0.9, 0.5)],
+    )
+    for cell in cells:
+        trial.trial(cell, lambda epoch, _: heard.append(epoch)).folder()
+    assert heard == list(range(1, 9))
+
+    def uncalibrated(cell):
+        shares = trial.load_probabilities(cell, Role.TEST) ** trial.load_result(cell).temperature
+        return shares / shares.sum(axis=1, keepdims=True)
+
+    low, high, even = map(uncalibrated, cells)
+    np.testing.assert_allclose((low + high) / 2, even, atol=1e-4)
+    assert np.abs(low - high).max() > 0.01
+    for entry in list(store.entries("weights")):
+        store.remove(entry.step)
+    model, corpus = assemble(cells[0]), cells[0].corpus
+    if scoring == "inductive":
+        found = model.predict_proba([corpus.texts[row] for row in corpus.rows(Role.TEST)])
+        np.testing.assert_allclose(found, trial.load_probabilities(cells[0], Role.TEST), atol=1e-4)

@@ -128,7 +128,10 @@ def test_the_ui_compares_the_trials(project, browser_page):
 
 def test_the_same_command_again_trains_nothing_and_one_more_value_only_its_cells(project, tmp_path):
     before = {run.info.run_id for runs in project.runs() for run in runs}
+    page = project.folder / "out" / "report" / "index.html"
+    written = page.stat().st_mtime_ns
     again = project.sweep()
+    assert page.stat().st_mtime_ns == written
     assert again["trials"] == {"total": 8, "trained": 0, "reused": 8, "failed": 0}
     assert again["best"] == project.summary["best"]
     assert {run.info.run_id for runs in project.runs() for run in runs} == before
@@ -138,6 +141,8 @@ def test_the_same_command_again_trains_nothing_and_one_more_value_only_its_cells
     project.sweep("--set", "model.gnn_weight=[0.3,0.7,0.99]")
     trained = [trial["settings"] for trial in project.record["trials"] if not trial["reused"]]
     assert {settings["model.gnn_weight"] for settings in trained} == {0.99}
+    assert "0.99" in page.read_text()
+    assert page.stat().st_mtime_ns > written
     parents, children = project.runs()
     assert (len(parents), len(children)) == (1, 8 + len(trained))
 

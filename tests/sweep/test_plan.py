@@ -6,7 +6,9 @@ import pytest
 import docgraph
 from docgraph.cli.main import main
 from docgraph.errors import UserError
+from docgraph.pipeline.trial import load_result
 from docgraph.sweep import sweep
+from docgraph.sweep.cluster import Cluster
 from docgraph.sweep.estimate import Rates
 from docgraph.sweep.request import Request
 
@@ -43,3 +45,19 @@ def test_a_long_sweep_offers_an_overnight_command_and_can_be_declined(
     assert not (tmp_path / "mlflow.db").exists()
     assert main([*shlex.split(declined["overnight"])[1:], "--dry-run"]) == 0
     assert "over 12 hours" not in capsys.readouterr().err
+
+
+def test_a_budget_does_not_shorten_the_estimate_of_the_stages_around_a_search(unreachable, monkeypatch):
+    monkeypatch.setattr(Rates, "measure", lambda: Rates({"fp32": 2e6, "bf16": 2e6}, 2e9, 2e9))
+    plan = docgraph.run_sweep("auto", settings=unreachable, budget="1m", dry_run=True)
+    assert plan["estimate"]["seconds"] > 3600
+
+
+def test_a_stage_starts_from_a_winner_that_is_also_a_baseline(unreachable, tmp_path):
+    (tmp_path / "s.yaml").write_text("stages: [axes: {preset: [tfidf-svm]}, {from_winner: true}]")
+    request = Request("s.yaml", overrides=unreachable)
+    (data,) = sweep._plan(request, Cluster(request), dry_run=True)[1]
+    first, second = request.space.stages
+    winner = data.grid(first, {})[-1]
+    winner.result = load_result(winner.cell)
+    assert data.grid(second, data.start(second))[-1] is winner

@@ -109,3 +109,8 @@ def test_a_gnn_from_the_command_line_leaves_the_linear_cells_alone():
 def test_an_encoder_is_one_baseline_whatever_words_its_cells_use():
     request = Request()
     assert [cell.model.features for cell in request.baselines(MR, cells(request, 1))] == ["tfidf", "encoder"]
+
+
+def test_an_exclusion_reads_numbers_as_an_axis_does(tmp_path):
+    (tmp_path / "s.yaml").write_text("stages: [{axes: {train.lr: [1e-3, 1e-2]}, exclude: [train.lr: 1e-3]}]")
+    assert [cell.train.lr for cell in cells(Request(str(tmp_path / "s.yaml")))] == [0.01]

@@ -7,8 +7,8 @@ import torch
 
 from docgraph.cache.keys import Step
 from docgraph.cache.store import Store
+from docgraph.models.weights import CLASSIFIER_FILE
 from docgraph.pipeline import encoder_steps, trial
-from docgraph.pipeline.fitting import WEIGHTS_FILE
 from docgraph.settings.presets import preset
 from docgraph.training import checkpoints
 from docgraph.training.checkpoints import Checkpoints
@@ -98,5 +98,5 @@ def test_weights_count_only_with_the_encoder_and_the_result_that_they_belong_to(
     assert not trial.has_weights(cell)
     trial.ensure_weights(cell)
     assert trial.has_weights(cell)
-    store.put(trial.weights_step(cell), lambda folder: (folder / WEIGHTS_FILE).write_text("another's"))
+    store.put(trial.weights_step(cell), lambda folder: (folder / CLASSIFIER_FILE).write_text("another's"))
     assert not trial.has_weights(cell)

@@ -29,8 +29,6 @@ class DelimitedTable(Table):
         self._has_literal_quotes = self._delimiter == "\t" and self._has_same_tabs_on_each_line()
         head = [cells for _, cells in islice(self._records(), HEAD_ROWS)]
         self._header = find_header(head, reading.expected_names)
-        if "\0" in "".join(self._header.names):
-            raise UserError(f"{path} isn't {self._file.encoding} text; give --encoding, such as utf-16-le")
         # Exports may pad the header or all data rows with empty cells.
         lengths = [len(cells) for cells in head[self._header.position :] if extent(cells)] or [0]
         self._longest_row = max(lengths[0], mode(reversed(lengths)))

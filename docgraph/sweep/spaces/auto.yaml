@@ -1,4 +1,4 @@
-description: The most accurate model for any data, from fine-tuned encoders, TF-IDF and smoothing over a graph
+# The most accurate model for any data, from fine-tuned encoders, TF-IDF and smoothing over a graph.
 data: [demo]
 budget: 12
 test: winner

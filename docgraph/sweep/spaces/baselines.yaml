@@ -1,4 +1,4 @@
-description: The comparison rows of the paper's Table 5
+# The comparison rows of the paper's Table 5.
 data: [20ng, r8, r52, ohsumed, mr]
 settings:
   preset: roberta-gcn

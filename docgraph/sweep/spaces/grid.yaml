@@ -1,9 +1,10 @@
-description: The whole threshold × λ × GNN product, on one fine-tuned encoder for each data set
+# The whole threshold × λ × GNN product, on one fine-tuned encoder for each data set.
 data: [20ng, r8, r52, ohsumed, mr]
 settings:
   preset: roberta-gcn
   recipe: cached
   data.scoring: transductive
+  train.loss: branches  # so that the nine values of λ share one training
 stages:
   - name: grid
     axes:

@@ -1,4 +1,4 @@
-description: The three experiments of Nakajima & Sasaki (2023)
+# The three experiments of Nakajima & Sasaki (2023).
 data: [20ng, r8, r52, ohsumed, mr]
 settings:
   preset: roberta-gcn

@@ -1,4 +1,4 @@
-description: A small grid of document edges × λ × GNN, and linear models with smoothing, on a small frozen encoder
+# A small grid of document edges × λ × GNN, and linear models with smoothing, on a small frozen encoder.
 data: [demo]
 settings:
   recipe: frozen

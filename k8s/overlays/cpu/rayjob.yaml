@@ -179,6 +179,8 @@ spec:
               value: '0'
             - name: RAY_USAGE_STATS_REPORT_URL
               value: 'none:'
+            - name: RAY_memory_monitor_refresh_ms
+              value: '0'
             - name: MLFLOW_TRACKING_PASSWORD
               valueFrom:
                 secretKeyRef:
@@ -221,6 +223,8 @@ spec:
               value: '0'
             - name: RAY_USAGE_STATS_REPORT_URL
               value: 'none:'
+            - name: RAY_memory_monitor_refresh_ms
+              value: '0'
             - name: MLFLOW_TRACKING_PASSWORD
               valueFrom:
                 secretKeyRef:
@@ -337,6 +341,8 @@ spec:
               value: '0'
             - name: RAY_USAGE_STATS_REPORT_URL
               value: 'none:'
+            - name: RAY_memory_monitor_refresh_ms
+              value: '0'
             resources:
               requests:
                 cpu: '4'

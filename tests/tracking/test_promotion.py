@@ -1,8 +1,8 @@
 import pytest
 
-from docgraph.deploy.promotion import promote
 from docgraph.errors import TrainingError
 from docgraph.tracking.client import connect
+from docgraph.tracking.promotion import promote
 from docgraph.tracking.registry import SPLIT_TAG
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from docgraph import progress
 from docgraph.errors import TrainingError
 from docgraph.tracking.client import connect
-from docgraph.tracking.registry import SPLIT_TAG
+from docgraph.tracking.registry import is_no_worse
 
 
 def promote(summary: dict[str, Any], alias: str, minimum: float) -> dict[str, str]:
@@ -24,7 +24,7 @@ def promote(summary: dict[str, Any], alias: str, minimum: float) -> dict[str, st
     for data, winner in winners.items():
         name, version = winner["registered"].removeprefix("models:/").split("/")
         held_by = client.get_registered_model(name).aliases.get(alias)
-        if held_by and _is_no_worse(
+        if held_by and is_no_worse(
             client.get_model_version(name, held_by), client.get_model_version(name, version), metrics[data]
         ):
             version = held_by
@@ -34,8 +34,3 @@ def promote(summary: dict[str, Any], alias: str, minimum: float) -> dict[str, st
             progress.say(f"{name}@{alias} is now version {version}")
         holders[data] = f"models:/{name}/{version}"
     return holders
-
-
-def _is_no_worse(holder: Any, new: Any, metric: str) -> bool:
-    is_comparable = holder.tags.get(SPLIT_TAG) == new.tags[SPLIT_TAG]
-    return is_comparable and float(holder.tags[metric]) >= float(new.tags[metric])

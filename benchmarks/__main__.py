@@ -1,0 +1,38 @@
+"""Time docgraph beside its alternatives. Run it from the repository's root, on an idle machine."""
+
+import argparse
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    names = ["joint", "gnn", "text_graph", "encoders", "overhead", "interfaces", "grid"]
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(names)}; default: all")
+    parser.add_argument("--data", action="append", help="for joint; default: r8 and mr")
+    parser.add_argument("--encoder", default="FacebookAI/roberta-base", help="for joint")
+    parser.add_argument("--table", type=Path, help="for interfaces: data of your own, to time after the demo")
+    parser.add_argument("--pytextgcn", type=Path, help="for text_graph: a checkout with its extension built")
+    given = parser.parse_args()
+    if unknown := set(given.names) - set(names):
+        parser.error(f"there is no benchmark {unknown.pop()}; choose among {', '.join(names)}")
+    # Every side gets the huge pages that docgraph's command line asks for.
+    os.environ |= {
+        "THP_MEM_ALLOC_ENABLE": "1",
+        "TRANSFORMERS_VERBOSITY": "error",
+        "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+    }
+    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    arguments = {
+        "joint": (given.data or ["r8", "mr"], given.encoder),
+        "text_graph": (given.pytextgcn,),
+        "interfaces": (["demo", *([str(given.table.resolve())] if given.table else [])],),
+    }
+    for name in given.names or names:
+        import_module(f"benchmarks.{name}").measure(*arguments.get(name, ()))
+
+
+if __name__ == "__main__":
+    main()

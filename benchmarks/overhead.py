@@ -1,0 +1,101 @@
+"""What a sweep costs above its training, for many short cells: docgraph's, and stock Ray Tune's with MLflow."""
+
+import json
+import multiprocessing
+import tempfile
+import time
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from benchmarks.timing import docgraph, run, seconds, show
+from docgraph.cache.store import Store
+from docgraph.corpus.documents import DataSource
+from docgraph.corpus.splits import Role
+from docgraph.pipeline.single import make_cell
+from docgraph.pipeline.workbench import Workbench
+from docgraph.sweep.cluster import Cluster
+from docgraph.sweep.request import Request
+from docgraph.tracking.client import import_mlflow
+from docgraph.training.hardware import usable_cores
+from docgraph.training.recipes import FullBatch
+from docgraph.training.trainer import fit
+
+DATA, CELLS, STOCK_CELLS, EPOCHS = "r8", 200, 12, 30
+SETTINGS = {"encoder.max_tokens": 32, "train.epochs": EPOCHS, "train.patience": EPOCHS}
+
+
+@cache
+def _bench(folder: Path) -> Workbench:
+    torch.set_num_threads(1)
+    return Workbench(make_cell(DataSource(DATA), SETTINGS, store=Store.open(folder / "cache")))
+
+
+def _train(folder: Path, on_epoch: Callable[[int, Any], None] | None = None) -> float:
+    """The seconds of the training loop alone, on a graph that is in memory already."""
+    bench = _bench(folder)
+    corpus, settings = bench.cell.corpus, bench.cell.settings
+    for layer in bench.model.classifier.gnn.stack.hops:
+        layer.project.reset_parameters()
+    targets, validation = torch.from_numpy(corpus.targets(Role.TRAIN)), bench.positions(Role.VALIDATION)
+    recipe = FullBatch(bench.model, bench.positions(Role.TRAIN), targets, validation, settings.train)
+    return seconds(
+        lambda: fit(recipe, corpus.targets(Role.VALIDATION), "accuracy", EPOCHS, EPOCHS, "", on_epoch)
+    )
+
+
+def bare(folder: Path) -> float:
+    """Projected from a fifth of the cells, with a process on each core."""
+    with multiprocessing.get_context("spawn").Pool(usable_cores()) as pool:
+        pool.map(_train, [folder] * usable_cores(), 1)
+        return 5 * sum(pool.map(_train, [folder] * (CELLS // 5), 1)) / usable_cores()
+
+
+def stock(folder: Path, **tuning: Any) -> float:
+    """Projected from the pace at which its cells end, so its own start is left out."""
+    import_mlflow()
+    with Cluster(Request()) as cluster:
+        cluster.ray  # noqa: B018 (starts it, on loopback)
+        from ray import tune
+        from ray.air.integrations.mlflow import MLflowLoggerCallback
+
+        ends = []
+
+        class Clock(tune.Callback):
+            def on_trial_complete(self, *_: Any, **__: Any) -> None:
+                ends.append(time.monotonic())
+
+        tracking = MLflowLoggerCallback(f"sqlite:///{folder}/mlflow.db", experiment_name="stock")
+        tune.Tuner(
+            lambda config: _train(folder, lambda _, metrics: tune.report(metrics)) and None,
+            param_space={"seed": tune.grid_search(list(range(STOCK_CELLS)))},
+            tune_config=tune.TuneConfig(**tuning),
+            run_config=tune.RunConfig(
+                storage_path=str(folder / "tune"), verbose=0, callbacks=[tracking, Clock()]
+            ),
+        ).fit()
+    first_round = usable_cores()
+    return (ends[-1] - ends[first_round - 1]) / (len(ends) - first_round) * CELLS
+
+
+def _sweep(folder: Path, seeds: range) -> float:
+    space = {"data": DATA, "settings": SETTINGS, "stages": [{"axes": {"seed": list(seeds)}}]}
+    (folder / "short.yaml").write_text(json.dumps(space))
+    return seconds(lambda: run(docgraph("sweep", "--space", "short.yaml", "--cpus-per-trial", 1), folder))
+
+
+def measure() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        _sweep(folder, range(1))  # builds the shared steps
+        fixed = _sweep(folder, range(1, 1 + usable_cores()))
+        training, whole = bare(folder), _sweep(folder, range(100, 100 + CELLS))
+        show("a sweep of one short cell for each core", seconds=fixed)
+        show(f"{CELLS} short cells", bare=training, docgraph=whole, overhead=whole / training - 1)
+        show(f"{CELLS} short cells again", seconds=_sweep(folder, range(100, 100 + CELLS)))
+        for name, tuning in (("stock Tune", {}), ("stock Tune with reuse_actors", {"reuse_actors": True})):
+            theirs = stock(folder, **tuning)
+            show(f"{CELLS} short cells, {name}", seconds=theirs, times_ours=theirs / whole)

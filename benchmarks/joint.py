@@ -29,13 +29,20 @@ def _timed_batches(task: Task, whose: str) -> list[Tensor]:
     return list(torch.from_numpy(task.sample(count)).split(BATCH))
 
 
+def _warm_up(task: Task, whose: str) -> list[Tensor]:
+    """Other batches than the timed ones. The first steps allocate memory and set kernels up."""
+    count = min(2, SAMPLED[whose]) * BATCH if best_device() == "cpu" else len(task.texts) // 4
+    return list(torch.from_numpy(task.sample(count, seed=1)).split(BATCH))
+
+
 def _epoch(task: Task, batches: Sequence[Tensor], work: Callable[[Sequence[Tensor]], object]) -> float:
     return seconds(lambda: work(batches)) * len(task.texts) / sum(map(len, batches))
 
 
 def practice(task: Task, folder: Path, whose: str) -> dict[str, float]:
     model, batches = Practice(task, folder, whose == "tuned"), _timed_batches(task, whose)
-    model.step(batches[0][:8])  # allocates the optimiser's state
+    for batch in _warm_up(task, whose):
+        model.step(batch)
     parts = {"steps": model.step, "refresh": model.refresh, "evaluation": model.evaluate}
     return {
         name: _epoch(task, batches, lambda batches, work=work: [work(batch) for batch in batches])
@@ -49,8 +56,7 @@ def ours(task: Task, folder: Path) -> tuple[dict[str, float], float]:
     texts, settings, batches = encoder.tokenise(task.texts), bert_gcn(), _timed_batches(task, "docgraph")
     model = task.model(settings, torch.randn(len(texts), encoder.width, device=best_device()))
     recipe = Joint(model, task.train, task.targets, task.validation, settings.train, encoder, texts, [])
-    # On a GPU the first epoch records its CUDA graphs, and the timed one has other batches.
-    train_on(recipe, [batches[0][:8]] if best_device() == "cpu" else recipe.batches())
+    train_on(recipe, _warm_up(task, "docgraph"))
     # `encode` groups texts by length, which a sample of 256 would make worse than it is.
     refreshed = (
         [torch.from_numpy(task.sample(1024))] if best_device() == "cpu" else [torch.arange(len(texts))]

@@ -7,9 +7,11 @@ positions form an interval, so they are counted without being listed. To count a
 it repeats a word, it is credited to the word's first position in it, which only shortens that interval.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from numba import njit
 from scipy.sparse import csr_array
 
@@ -17,12 +19,15 @@ from docgraph.corpus.words import Tokens
 from docgraph.errors import UserError
 
 MAX_WORD_EDGES = 200_000_000
+_WORDS_AT_ONCE = 256
+
+_Index = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, int]
+_Listing = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""The arrays of a CSR matrix."""
 
 
 @njit(cache=True)
-def _index_positions(
-    ids: np.ndarray, offsets: np.ndarray, words: int, window: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, int]:
+def _index_positions(ids: np.ndarray, offsets: np.ndarray, words: int, window: int) -> _Index:
     """Each word's positions, each position's document and the word's previous position, w(i) and W."""
     starts = np.zeros(words + 1, np.int64)
     for word in ids:
@@ -49,25 +54,24 @@ def _index_positions(
     return starts, positions, documents, previous, holding, windows
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _score_pairs(
     ids: np.ndarray,
     offsets: np.ndarray,
-    words: int,
+    index: _Index,
     window: int,
     once_per_window: bool,
-    columns: np.ndarray,
-    weights: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each word's degree and number of edges. The edges are listed too if the last two arrays have room."""
-    starts, positions, documents, previous, holding, windows = _index_positions(ids, offsets, words, window)
-    degrees = np.zeros(words, np.float64)
-    neighbours = np.zeros(words, np.int64)
-    together = np.zeros(words, np.int64)
-    met = np.empty(words, np.int32)
+    chosen: np.ndarray,
+    totals: tuple[np.ndarray, np.ndarray],
+    listing: _Listing,
+) -> None:
+    """Add up the chosen words' degrees and numbers of edges. The edges are listed too, if there is room."""
+    starts, positions, documents, previous, holding, windows = index
+    (degrees, neighbours), (weights, columns, row_starts) = totals, listing
+    together = np.zeros(len(holding), np.int64)
+    met = np.empty(len(holding), np.int32)
     log_base = np.log(2.0) if once_per_window else 1.0
-    listed = 0
-    for word in range(words):
+    for word in chosen:
         met_count = 0
         for position in positions[starts[word] : starts[word + 1]]:
             begin, end = offsets[documents[position]], offsets[documents[position] + 1]
@@ -88,12 +92,11 @@ def _score_pairs(
             together[other] = 0
             if observed > expected:
                 weight = np.log(observed / expected) / log_base
+                if len(columns):
+                    place = row_starts[word] + neighbours[word]
+                    columns[place], weights[place] = other, weight
                 degrees[word] += weight
                 neighbours[word] += 1
-                if len(columns):
-                    columns[listed], weights[listed] = other, weight
-                    listed += 1
-    return degrees, neighbours
 
 
 @dataclass(frozen=True)
@@ -104,7 +107,7 @@ class Ppmi:
 
     def degrees(self) -> tuple[np.ndarray, np.ndarray]:
         """Each word's summed weights and number of edges: all that a two-layer BertGCN needs."""
-        return self._score(np.empty(0, np.int32), np.empty(0, np.float32))
+        return self._score((np.empty(0, np.float32), np.empty(0, np.int32), np.empty(0, np.int32)))
 
     def edges(self, neighbours: np.ndarray) -> csr_array:
         """The symmetric matrix [words, words], given the numbers of edges from `degrees`."""
@@ -114,14 +117,21 @@ class Ppmi:
                 f"this model needs all {total:,} word edges and the limit is {MAX_WORD_EDGES:,}; "
                 "raise words.min_count, lower graph.window, or set graph.word_edges=false"
             )
-        columns, weights = np.empty(total, np.int32), np.empty(total, np.float32)
-        self._score(columns, weights)
         row_starts = np.concatenate([[0], np.cumsum(neighbours)]).astype(np.int32)
-        met_order = csr_array((weights, columns, row_starts), shape=(len(neighbours), len(neighbours)))
+        listing = np.empty(total, np.float32), np.empty(total, np.int32), row_starts
+        self._score(listing)
+        met_order = csr_array(listing, shape=(len(neighbours), len(neighbours)))
         return met_order.T.tocsr()  # the same matrix, with its columns sorted in linear time
 
-    def _score(self, columns: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        tokens, once = self.tokens, self.weighting == "equations"
-        return _score_pairs(
-            tokens.ids, tokens.offsets, tokens.vocabulary_size, self.window, once, columns, weights
-        )
+    def _score(self, listing: _Listing) -> tuple[np.ndarray, np.ndarray]:
+        """Each word is scored by one thread, so their number changes no result."""
+        ids, offsets, words = self.tokens.ids, self.tokens.offsets, self.tokens.vocabulary_size
+        index, once = _index_positions(ids, offsets, words, self.window), self.weighting == "equations"
+        totals = np.zeros(words), np.zeros(words, np.int64)
+
+        def score(chosen: np.ndarray) -> None:
+            _score_pairs(ids, offsets, index, self.window, once, chosen, totals, listing)
+
+        with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+            list(threads.map(score, np.array_split(np.arange(words), -(-words // _WORDS_AT_ONCE))))
+        return totals

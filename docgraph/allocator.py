@@ -8,7 +8,7 @@ _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def reuse_freed_memory() -> None:
-    """By default each step hands its tensors back to the kernel, and spends a fifth of its time on page faults."""
+    """Otherwise a step hands its tensors back to the kernel, and spends up to a fifth of its time on page faults."""
     if _GLIBC:
         for option, size in ((_MMAP_THRESHOLD, 2**25), (_TOP_PAD, 2**26), (_TRIM_THRESHOLD, 2**29)):
             _GLIBC.mallopt(option, size)

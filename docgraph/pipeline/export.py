@@ -47,7 +47,7 @@ def model_identity(cell: Cell) -> str:
 
 
 def assemble(cell: Cell) -> Model:
-    trial.ensure_weights(cell)
+    trial.ensure_weights(cell)  # first, since training again may change the result
     corpus, result = cell.corpus, trial.load_result(cell, with_test=False)
     about = {"data": corpus.name, "identity": model_identity(cell), "validation": result.validation}
     return Model(

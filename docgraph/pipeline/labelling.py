@@ -25,7 +25,8 @@ _ALL_KNOWN = [Role.TRAIN, Role.VALIDATION]
 
 def self_training_rounds(cell: Cell) -> int:
     """Zero where the graph holds only training documents."""
-    return cell.settings.labels.self_training * (len(cell.rows()) > len(cell.corpus.rows(Role.TRAIN)))
+    rounds = cell.settings.labels.self_training
+    return rounds if rounds and len(cell.rows()) > len(cell.corpus.rows(Role.TRAIN)) else 0
 
 
 def labelling_identity(cell: Cell) -> dict[str, object]:

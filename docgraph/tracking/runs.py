@@ -48,7 +48,7 @@ class Runs:
         self._client, self._experiment, self._record = client, experiment, record
         self._data = ", ".join(sorted(data))
         self._children: dict[str | None, _Held] = {}
-        self.parent = ""
+        self.parent, self._has_created = "", False
 
     def reconcile(self) -> None:
         """Read the sweep's runs, and keep the oldest of any twins.
@@ -72,6 +72,12 @@ class Runs:
         for twin in twins:
             self._client.set_terminated(twin, "KILLED")
             self._client.delete_run(twin)
+        self._has_created = False
+
+    def drop_new_twins(self) -> None:
+        """Only creating a run can make one, and reading a thousand runs takes seconds."""
+        if self._has_created:
+            self.reconcile()
 
     def begin(self) -> None:
         record = self._record
@@ -118,6 +124,7 @@ class Runs:
         return held.run_id
 
     def _create(self, name: str, tags: dict[str, str], seconds_ago: float = 0) -> _Held:
+        self._has_created = True
         started, tags = _now() - int(1000 * seconds_ago), tags | {CREATED_TAG: str(time.time_ns())}
         return _Held.of(self._client.create_run(self._experiment, started, tags, name[:_LONGEST_NAME]))
 

@@ -54,10 +54,8 @@ class Tracker:
         ended = [trial for trial in self._record.trials if trial.result or trial.error]
         for _ in range(_PASSES):
             refusals = self._outbox.refusals
-            for last in (
-                self._runs.reconcile,
-                self._runs.end_abandoned,
-            ):  # the twin that is kept may be empty
+            # Logged twice, since the twin that is kept may be empty.
+            for last in (self._runs.drop_new_twins, self._runs.end_abandoned):
                 for trial in ended:
                     self.log_or_defer(trial)
                 self._post(last)
@@ -98,7 +96,7 @@ class Tracker:
     def _register(self, winner: Trial, model: Path) -> None:
         if winner.data not in self.registered:
             self._runs.log(winner)
-            self._runs.reconcile()  # so that the version belongs to a run that stays
+            self._runs.drop_new_twins()  # so that the version belongs to a run that stays
             self.registered[winner.data] = registry.register(
                 self._client, self._runs.log(winner), winner, model
             )

@@ -18,8 +18,8 @@ from docgraph.sweep.dataset import Resolver
 from docgraph.sweep.estimate import Estimator, Rates, Shape
 from docgraph.sweep.request import Request
 
-MEASURED_EPOCH = 600
-"""Seconds of one core for a `joint` epoch on MR, from docs/results.md."""
+MEASURED_EPOCH = 2 * 321
+"""Seconds of one core for a `joint` epoch on MR, from docs/performance.md."""
 GPUS = (1, 8, 64)
 # Only matrix products count, at one operation a second, so that the planner's seconds are counts.
 COUNTING = Rates({"fp32": 1.0, "bf16": 1.0}, math.inf, math.inf)

@@ -18,6 +18,7 @@ from docgraph.sweep.search import Journal
 from docgraph.training.hardware import Hardware
 
 OVERNIGHT = 12 * 3600
+_START_SECONDS, _CELL_SECONDS = 15, 0.2  # beside the training; see docs/performance.md
 _SMALL_ENCODER = Settings().encoder.name
 
 
@@ -60,7 +61,10 @@ class Planner:
                 costs[settings.as_trained] = Cost(count * cost.seconds, cost.memory, count * cost.disk)
         total = sum(count for count, _, _ in cells.values())
         stored = sum(is_stored for _, is_stored, _ in cells.values())
-        return Part(source, outline(source).name, shape, total, stored, Cost.total(costs.values()))
+        overhead = Cost(_START_SECONDS * (stored < total) + _CELL_SECONDS * (total - stored))
+        return Part(
+            source, outline(source).name, shape, total, stored, Cost.total([*costs.values(), overhead])
+        )
 
     def _cells(
         self, request: Request, source: DataSource, shape: Shape, data: DataSet | None

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence, Sized
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +15,7 @@ from docgraph.errors import UserError
 from docgraph.models.batching import length_groups, pad
 from docgraph.models.chunks import Chunker, lead_shares
 from docgraph.models.packed_bert import first_position, is_packable, packed_states
-from docgraph.models.packing import Grouped, Ragged
-from docgraph.models.replay import Replays
+from docgraph.models.packing import Packing
 from docgraph.tensors import upload
 
 _BATCH_TOKENS = {"cpu": 2048, "cuda": 65536}
@@ -85,7 +83,6 @@ class Encoder(nn.Module):
         special = self.tokenizer("a", return_special_tokens_mask=True)["special_tokens_mask"]
         self.chunker = Chunker(self.max_tokens, special.index(0), special[::-1].index(0))
         self.width: int = self.model.config.hidden_size
-        self._replays: Replays | None = None
         self.eval()
 
     def save(self, folder: Path) -> None:
@@ -150,20 +147,9 @@ class Encoder(nn.Module):
         return vectors[upload(np.argsort(np.concatenate(groups)), vectors.device)]
 
     def _packed_vectors(self, texts: Sequence[np.ndarray]) -> Tensor:
-        model, kind = self.model, torch.bfloat16 if self.precision == "bf16" else torch.float32
-        forward = partial(packed_states, model, self.pooling)
-        if not Ragged.suits(model, kind):
-            states = forward(Grouped(model, texts, kind))
-        elif self.training and torch.is_grad_enabled():
-            self._replays = self._replays or Replays(
-                [each for each in model.parameters() if each.requires_grad]
-            )
-            states = self._replays(forward, Ragged.of(texts, model.device))
-        else:
-            states = forward(Ragged.of(texts, model.device))
-        if self.pooling == "cls":
-            return states[: len(texts)].float()
-        return _reduce(states[: sum(map(len, texts))].float(), "mean", texts)
+        kind = torch.bfloat16 if self.precision == "bf16" else torch.float32
+        states = packed_states(self.model, self.pooling, Packing(self.model, texts, kind)).float()
+        return states if self.pooling == "cls" else _reduce(states[: sum(map(len, texts))], "mean", texts)
 
     def _padded_vectors(self, texts: Sequence[np.ndarray]) -> Tensor:
         padded = pad(texts, self.tokenizer.pad_token_id or 0)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from docgraph.models.dropout import dropout
-from docgraph.models.packing import Grouped, Ragged
+from docgraph.models.packing import Packing
 from docgraph.tensors import linear
 
 
@@ -37,15 +37,15 @@ def _attention_parts(attention: Any) -> tuple[Any, ...]:
     return inner.query, inner.key, inner.value, output.dense, output.LayerNorm
 
 
-def packed_states(model: Any, pooling: str, batch: Grouped | Ragged) -> Tensor:
+def packed_states(model: Any, pooling: str, batch: Packing) -> Tensor:
     """The last layer's states: of each text's first token under [CLS] pooling, and else of all tokens."""
-    config, embeddings, (ids, positions) = model.config, model.embeddings, batch.tokens
+    config, embeddings, positions = model.config, model.embeddings, batch.positions + first_position(model)
     rate = model.training * config.hidden_dropout_prob
     attention_rate = model.training * config.attention_probs_dropout_prob
-    states = embeddings.word_embeddings(ids)
+    states = embeddings.word_embeddings(batch.ids)
     if hasattr(embeddings, "token_type_embeddings"):
         states = states + embeddings.token_type_embeddings.weight[0]
-    states = embeddings.LayerNorm(states + embeddings.position_embeddings(positions + first_position(model)))
+    states = embeddings.LayerNorm(states + embeddings.position_embeddings(positions))
     states = dropout(states, rate, True)
     for layer in model.encoder.layer:
         first_only = pooling == "cls" and layer is model.encoder.layer[-1]
@@ -56,7 +56,7 @@ def packed_states(model: Any, pooling: str, batch: Grouped | Ragged) -> Tensor:
 def _layer(
     layer: Any,
     states: Tensor,
-    batch: Grouped | Ragged,
+    batch: Packing,
     heads: int,
     rate: float,
     attention_rate: float,

@@ -1,8 +1,7 @@
 """Texts laid end to end, and attention within each of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,28 +14,21 @@ from docgraph.tensors import upload
 
 _ATTENTION_FILL = 0.7
 _BF16_MULTIPLE = 32  # few distinct shapes, since the CPU's bf16 kernels are compiled for each one
-_FLASH_BLOCK = 128
-_FILLER_TEXTS = 8
 
 
-def _tokens(texts: Sequence[np.ndarray], device: torch.device) -> Tensor:
-    """[2, tokens]: each one's id, and its position in its text."""
-    positions = np.concatenate([np.arange(len(text)) for text in texts])
-    return upload(np.stack([np.concatenate(texts), positions]), device)
-
-
-class Grouped:
-    """Attention is padded, in groups of texts of similar length. It serves any device and precision."""
+class Packing:
+    """Attention alone is padded, in groups of texts of similar length."""
 
     def __init__(self, model: Any, texts: Sequence[np.ndarray], kind: torch.dtype) -> None:
         device, lengths = model.device, np.array([len(text) for text in texts])
         filler = np.zeros(-lengths.sum() % _BF16_MULTIPLE * (kind == torch.bfloat16), np.int64)
-        self.tokens = _tokens([*texts, filler], device)
+        self.ids = upload(np.concatenate([*texts, filler]), device)
+        self.positions = upload(np.concatenate([*map(np.arange, lengths), filler]), device)
         starts = np.cumsum(lengths) - lengths
         groups = length_groups(lengths, _ATTENTION_FILL)
         padded = [pad([starts[text] + np.arange(lengths[text]) for text in group], 0) for group in groups]
         rows, real = (np.concatenate([part.ravel() for part in parts]) for parts in zip(*padded, strict=True))
-        slots = np.zeros(self.tokens.shape[1], np.int64)
+        slots = np.zeros(len(self.ids), np.int64)
         slots[rows[real]] = np.flatnonzero(real)
         order = np.concatenate(groups)
         self.starts, self._rows, self._slots, self._order, self._ranks = (
@@ -74,47 +66,3 @@ def _attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor, rate: float
     # The fused CPU kernel has no dropout, and in bf16 it takes two to three times as long as this.
     shares = ((query * query.shape[-1] ** -0.5) @ key.mT).add_(bias).softmax(-1)
     return dropout(shares, rate, True) @ value
-
-
-@dataclass(frozen=True)
-class Ragged:
-    """FlashAttention reads the texts where they lie. Filler texts round the sizes up, so that few shapes occur."""
-
-    tokens: Tensor
-    offsets: Tensor
-    """[2, texts + 1]: where each text starts, among all tokens and among first tokens."""
-    longest: int
-
-    @staticmethod
-    def suits(model: Any, kind: torch.dtype) -> bool:
-        config = model.config
-        return (
-            model.device.type == "cuda"
-            and kind == torch.bfloat16
-            and config.model_type != "mpnet"  # its attention has a bias
-            and config.hidden_size // config.num_attention_heads in (32, 64, 128)
-            and torch.version.cuda is not None
-            and torch.cuda.get_device_capability(model.device) >= (8, 0)
-        )
-
-    @classmethod
-    def of(cls, texts: Sequence[np.ndarray], device: torch.device) -> Self:
-        real, fillers = sum(map(len, texts)), _FILLER_TEXTS + -len(texts) % _FILLER_TEXTS
-        multiple = min(max(2 ** (real.bit_length() - 5), 64), 512)  # about a twentieth
-        filler = np.zeros(fillers + -(real + fillers) % multiple, np.int64)
-        texts = [*texts, *np.array_split(filler, fillers)]
-        lengths = [len(text) for text in texts]
-        offsets = np.stack([np.cumsum([0, *lengths]), np.arange(len(texts) + 1)]).astype(np.int32)
-        longest = max(lengths) + -max(lengths) % _FLASH_BLOCK
-        return cls(_tokens(texts, device), upload(offsets, device), longest)
-
-    @property
-    def starts(self) -> Tensor:
-        return self.offsets[0, :-1]
-
-    def attend(self, query: Tensor, key: Tensor, value: Tensor, rate: float, first_only: bool) -> Tensor:
-        # PyTorch's public `varlen_attn` is this kernel without its dropout.
-        queries, most = (self.offsets[1], 1) if first_only else (self.offsets[0], self.longest)
-        return torch.ops.aten._flash_attention_forward(
-            query, key, value, queries, self.offsets[0], most, self.longest, rate, False, False
-        )[0].flatten(1)

@@ -11,9 +11,8 @@ from docgraph.settings.presets import model_layers
 
 def run(arguments: Namespace) -> Outcome:
     layers = model_layers(arguments.preset, overrides(arguments))
-    metric = build_settings(
-        *layers
-    ).metric  # before the slow imports, so that a wrong setting is refused at once
+    # Before the slow imports, so that a wrong setting is refused at once.
+    metric = build_settings(*layers).metric
     from docgraph.inference.folder import check_target, make_folder
     from docgraph.pipeline import export, trial
     from docgraph.pipeline.single import make_cell

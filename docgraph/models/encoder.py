@@ -97,9 +97,8 @@ class Encoder(nn.Module):
             rows = self.tokenizer(batch, truncation=True, max_length=self.chunker.capacity(self.chunks))[
                 "input_ids"
             ]
-            tokenised += [
-                np.array(row or [0], np.int32) for row in rows
-            ]  # even an empty text needs a position
+            # Even an empty text needs a position.
+            tokenised += [np.array(row or [0], np.int32) for row in rows]
         return tokenised
 
     def freeze_lowest(self, count: int) -> None:

@@ -88,9 +88,8 @@ def _fetch_pooling(name: str, revision: str) -> None:
     try:
         hf_hub_download(name, _POOLING_FILE, revision=revision)
     except EntryNotFoundError as error:
-        answer = getattr(
-            error, "response", getattr(error.__cause__, "response", None)
-        )  # a mirror's is wrapped
+        # A mirror's answer lacks the hub's headers, and so comes wrapped.
+        answer = getattr(error, "response", getattr(error.__cause__, "response", None))
         if answer is None or answer.status_code != HTTPStatus.NOT_FOUND:
             raise
 

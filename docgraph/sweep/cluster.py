@@ -102,9 +102,8 @@ class Cluster(ExitStack):
 
         if ray.is_initialized():  # the caller's own, which is the caller's to stop
             return ray
-        ray._private.ray_constants.ENABLE_RAY_CLUSTER = (
-            False  # in case Ray was imported before the variable was set
-        )
+        # In case Ray was imported before the variable was set.
+        ray._private.ray_constants.ENABLE_RAY_CLUSTER = False
         self.enter_context(_environment({"RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN", _TOKEN)}))
         self.callback(ray.shutdown)
         inherited = {"HF_HOME": HF_HOME, worker.USER_HOME: str(Path.home()), "HOME": str(self.scratch)}

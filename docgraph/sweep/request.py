@@ -37,13 +37,10 @@ class Request:
 
     @cached_property
     def space(self) -> Space:
-        space, axes = (
-            load_space(self.space_name),
-            {k: v for k, v in self.overrides.items() if isinstance(v, list)},
-        )
-        if (
-            sum(name in EDGE_RULES for name in axes) > 1
-        ):  # several ways to choose edges are values of one axis
+        space = load_space(self.space_name)
+        axes = {name: values for name, values in self.overrides.items() if isinstance(values, list)}
+        # Several ways to choose edges are values of one axis.
+        if sum(name in EDGE_RULES for name in axes) > 1:
             axes[EDGE_RULES[0]] = [{name: value} for name in EDGE_RULES for value in axes.pop(name, [])]
         for name, values in axes.items():
             space = space.with_axis(name, values)

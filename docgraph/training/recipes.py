@@ -42,19 +42,16 @@ class GraphModel:
         classifier, states = self.classifier.eval(), cache(self.states)
 
         def of_graph() -> Tensor:
-            return classifier(
-                self.vectors, self.edges, torch.arange(len(self.vectors), device=self.vectors.device)
-            ).mixture
+            rows = torch.arange(len(self.vectors), device=self.vectors.device)
+            return classifier(self.vectors, self.edges, rows).mixture
 
         every_row = cache(of_graph) if classifier.gnn else of_graph
 
         @torch.no_grad()
         def score(audience: Audience) -> Tensor:
-            return (
-                audience.score(classifier, states())
-                if isinstance(audience, NewDocuments)
-                else every_row()[audience]
-            )
+            if isinstance(audience, NewDocuments):
+                return audience.score(classifier, states())
+            return every_row()[audience]
 
         return score
 

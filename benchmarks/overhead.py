@@ -12,7 +12,6 @@ from typing import Any
 import torch
 
 from benchmarks.timing import docgraph, run, seconds, show
-from docgraph import allocator
 from docgraph.cache.store import Store
 from docgraph.corpus.documents import DataSource
 from docgraph.corpus.splits import Role
@@ -31,7 +30,6 @@ SETTINGS = {"encoder.max_tokens": 32, "train.epochs": EPOCHS, "train.patience": 
 
 @cache
 def _bench(folder: Path) -> Workbench:
-    allocator.reuse_freed_memory()
     torch.set_num_threads(1)
     return Workbench(make_cell(DataSource(DATA), SETTINGS, store=Store.open(folder / "cache")))
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 from importlib import import_module
 
-from docgraph import allocator, progress
+from docgraph import progress
 from docgraph.cli.arguments import make_parser
 from docgraph.errors import TrainingError, UserError
 
@@ -29,7 +29,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments.rest = rest
     for name, value in _ENVIRONMENT.items():
         os.environ.setdefault(name, value)
-    allocator.reuse_freed_memory()
     # The libraries make a million objects. Searching them for cycles took a second at each end of a command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

@@ -14,7 +14,7 @@ from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import ConcurrencyLimiter, Searcher
 
-from docgraph import allocator, progress
+from docgraph import progress
 from docgraph.cache.keys import Step
 from docgraph.errors import StorageError
 from docgraph.pipeline import trial as trials
@@ -50,7 +50,7 @@ def _train(config: dict[str, Any]) -> None:
         nonlocal last_note
         if not transient or time.monotonic() - last_note > _NOTE_INTERVAL:
             report(note=message, transient=transient)
-            allocator.release_free_memory()
+            worker.release_free_memory()
             last_note = time.monotonic()
 
     def on_epoch(epoch: int, metrics: dict[str, float]) -> None:

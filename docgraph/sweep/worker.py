@@ -1,6 +1,8 @@
 """What runs in Ray's worker processes."""
 
+import ctypes
 import os
+import platform
 import queue
 import threading
 from collections.abc import Callable, Iterator
@@ -9,7 +11,7 @@ from typing import Any
 
 import torch
 
-from docgraph import allocator, progress
+from docgraph import progress
 from docgraph.cache.keys import Step
 from docgraph.errors import StorageError, TrainingError, UserError
 from docgraph.pipeline import trial
@@ -43,7 +45,6 @@ def enter(share: Share) -> str:
     """The id of this node."""
     import ray
 
-    allocator.reuse_freed_memory()
     torch.set_num_threads(share.threads)
     if not share.gpus:  # Ray leaves the node's GPUs visible to work that asked for none
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
@@ -56,6 +57,12 @@ def check_storage(cell: Cell) -> None:
     """For the nodes that join after the preflight."""
     if complaint := blind_spot(cell.store, cell.corpus_step):
         raise StorageError(complaint)
+
+
+def release_free_memory() -> None:
+    """glibc keeps the holes that freed tensors leave, and over many epochs they double a worker's memory."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def describe(error: Exception) -> str:

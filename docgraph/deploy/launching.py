@@ -1,5 +1,6 @@
 """Creating a RayJob and following it to its end."""
 
+import json
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -28,7 +29,7 @@ def run_to_end(job: Manifest) -> None:
         api.create_namespaced_custom_object(*where, job, _request_timeout=_TIMEOUT)
     except client.ApiException as error:
         raise UserError(
-            f"the RayJob {name} can't be created ({error.status} {(error.body or error.reason)[:300]}); "
+            f"the RayJob {name} can't be created ({error.status} {error.reason}: {_explanation(error)}); "
             "check that KubeRay is installed, and that the run uses the service account "
             f"docgraph-pipeline in {where[2]}"
         ) from None
@@ -47,6 +48,14 @@ def run_to_end(job: Manifest) -> None:
             f"the RayJob {name} failed ({cause}): {status.get('message', 'it gave no message')}\n"
             f"See `kubectl logs -n {where[2]} job/{name}`. Another run resumes from the cache."
         )
+
+
+def _explanation(error: client.ApiException) -> str:
+    """The API server's own words, which name the field, the quota or the right at fault."""
+    try:
+        return json.loads(error.body)["message"]
+    except (TypeError, ValueError, KeyError):
+        return "it gave no reason"
 
 
 def _watch(name: str, read: Callable[..., Any]) -> Manifest:

@@ -195,5 +195,5 @@ def test_a_stopped_step_removes_its_rayjob(operator, launch, monkeypatch):
 
 
 def test_another_namespace_is_refused_with_the_remedy(launch):
-    with pytest.raises(UserError, match="403 Forbidden.*docgraph-pipeline"):
+    with pytest.raises(UserError, match="403 Forbidden: rayjobs.ray.io is forbidden.*docgraph-pipeline"):
         launch("default")

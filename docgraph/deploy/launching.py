@@ -53,7 +53,7 @@ def run_to_end(job: Manifest) -> None:
 def _explanation(error: client.ApiException) -> str:
     """The API server's own words, which name the field, the quota or the right at fault."""
     try:
-        return json.loads(error.body)["message"]
+        return json.loads(error.body or "")["message"]
     except (TypeError, ValueError, KeyError):
         return "it gave no reason"
 

@@ -110,6 +110,16 @@ def test_unlabelled_rows_teach_a_model_that_needs_no_graph(labels_a_class, trial
     assert not list((tmp_path / "model").rglob("*links*"))
 
 
+def test_labels_that_cut_across_topics_are_not_spread(trial_of):
+    data = with_few_labels(8)
+    moods = [(("glad", "sad")[row % 2],) if own else () for row, own in enumerate(data.labels)]
+    trials = [trial_of(RECIPE, each) for each in (data, replace(data, labels=moods))]
+    by_topic, by_mood = (trial.chain.find(Spreading).guesses(trial.store, (Role.TRAIN,)) for trial in trials)
+    assert len(by_topic[Role.UNLABELLED][0]) > 500
+    assert not by_mood
+    assert trials[1].load_result().test
+
+
 def test_a_gnn_gets_the_same_help(trial_of):
     settings, data = FOLDED | {"model.gnn_weight": 1, "train.epochs": 25}, with_few_labels(1)
     taught, plain = (trial_of(settings | {"labels.spreading": spreads}, data) for spreads in (True, False))

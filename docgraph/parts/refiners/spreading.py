@@ -16,6 +16,7 @@ from docgraph import progress
 from docgraph.cache.files import read_array, write_arrays
 from docgraph.cache.store import Store
 from docgraph.corpus.splits import Role
+from docgraph.graph.similarity import unit
 from docgraph.models.sparse import SparseMatrix
 from docgraph.parts.features.links import Cosines, NearestLinks
 from docgraph.parts.features.topics import Topics
@@ -40,12 +41,27 @@ _FROM_NEIGHBOURS = 0.7
 _PASSES = 10
 _INVERSE_PENALTY, _STEPS = 1, 25
 """The penalty is strong, so that the teacher can learn that a class is common although it has no more labels."""
+_MOST_COMPARED = 2000
 
 
 def _taken(shares: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
     of_all = np.argsort(-shares.max(axis=1), kind="stable")[: int(share * len(shares))]
     places = np.union1d(of_all, surest(shares, multi_label=False, share=_OF_EACH_CLASS * share)[0])
     return places, shares[places].argmax(axis=1)
+
+
+def _cut_across(features: np.ndarray, targets: np.ndarray) -> bool:
+    """Whether documents of one class are hardly more alike than any two, as with sentiments.
+
+    Spreading such labels gives each topic to one class, and a few labels are too few for validation to notice.
+    """
+    rows = np.random.default_rng(0).permutation(len(targets))[:_MOST_COMPARED]
+    centred, (one, other) = unit(features[rows] - features[rows].mean(axis=0)), np.triu_indices(len(rows), 1)
+    cosines, is_same = (centred @ centred.T)[one, other], targets[rows][one] == targets[rows][other]
+    if not (is_same.std() and cosines.std()):  # as with one label for each class
+        return False
+    # Three standard errors, unless the pairs are so few that a real correlation would seldom reach that.
+    return np.corrcoef(cosines, is_same)[0, 1] < min(3 / len(cosines) ** 0.5, 0.3)
 
 
 def teach(
@@ -63,6 +79,9 @@ def teach(
         return states
 
     smooth = torch.nn.functional.normalize(spread(torch.from_numpy(features).to(device)))
+    guessed = np.full(len(features), -1)
+    if _cut_across(smooth[known].cpu().numpy(), targets):
+        return guessed
     unknown, rows, labels = np.setdiff1d(np.arange(len(features)), known), known, targets
     first = None
     for share in progress.track(_SHARES, "Spreading the labels"):
@@ -77,7 +96,6 @@ def teach(
         # Not normalised, so a well-connected document counts as surer.
         places, guesses = _taken(spread(shares)[unknown].cpu().numpy(), share)
         rows, labels = np.concatenate([known, unknown[places]]), np.concatenate([targets, guesses])
-    guessed = np.full(len(features), -1)
     guessed[rows[len(known) :]] = labels[len(known) :]
     return guessed
 
@@ -87,7 +105,7 @@ class Spreading(Step, Part):
     """It comes before its learner, which holds it and asks for its `guesses`."""
 
     kind = "spread-labels"
-    version = 2
+    version = 3
     title = "label spreading"
     features: Topics
     links: NearestLinks
@@ -126,7 +144,10 @@ class Spreading(Step, Part):
     def build(self, store: Store, folder: Path) -> None:
         task, graph = self.task, (self.features.load(store, False), self.links.load(store, False))
         known = task.place(store, Role.TRAIN)[1], task.targets(store, Role.TRAIN)
-        write_arrays(folder, labels=teach(*graph, *known, task.outputs(store)[0]))
+        labels = teach(*graph, *known, task.outputs(store)[0])
+        if task.fold is None and labels.max() < 0:
+            progress.say(f"{self.label}: similar texts don't share their labels, so no label is spread")
+        write_arrays(folder, labels=labels)
 
     def guesses(self, store: Store, known: tuple[Role, ...]) -> Guesses:
         labels, guesses = read_array(self.folder(store), "labels"), {}

@@ -14,6 +14,7 @@ import pytest
 from docgraph.cli.arguments import make_parser
 from docgraph.cli.common import overrides
 from docgraph.cli.main import main
+from docgraph.report.terms import manual_page
 from docgraph.settings import build_settings
 from docgraph.settings.presets import model_layers
 from tests.commands import Project
@@ -49,6 +50,8 @@ def desk(tmp_path_factory, documents):
     plain = pd.DataFrame({"text": documents.texts, "label": labels})
     plain[:120].to_csv(folder / "train.csv", index=False)
     plain[120:].to_csv(folder / "test.csv", index=False)
+    for name, twin in (("questions.csv", "train.csv"), ("checked.csv", "test.csv")):
+        (folder / name).symlink_to(twin)
     (folder / "data" / "corpus").mkdir(parents=True)
     for name in ("20ng", "R8", "R52", "ohsumed", "mr"):
         parts = random.Random(0).choices(["train", "test"], [3, 1], k=len(labels))
@@ -107,7 +110,8 @@ def test_the_plug_in_on_its_page_is_the_one_that_is_tested():
         assert shown in (ROOT / "tune" / f"{file}.py").read_text()
 
 
-def test_the_settings_page_is_current(capsys):
+def test_the_generated_pages_are_current(capsys):
+    assert manual_page() + "\n" == (ROOT / "docs" / "terms.md").read_text(), "run `make docs`"
     assert main(["settings", "--markdown"]) == 0
     assert capsys.readouterr().out == (ROOT / "docs" / "settings.md").read_text(), "run `make docs`"
 

@@ -56,6 +56,8 @@ def how_chosen(study: Study) -> str:
             "documents. So few can't tell close models apart, so it may have won over one that scored a little more."
         )
     on = f" on {source.validated_rows:,} validation documents" if source.validated_rows else " on validation"
+    if study.winner.merit < max(model.merit for model in study.ranking):
+        return f"Among {models:,} models{on}, it was level with the best, and its probabilities were closer to the truth."
     return f"It was the best of {models:,} models{on}."
 
 

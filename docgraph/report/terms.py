@@ -1,4 +1,4 @@
-"""The words of the report, in everyday language."""
+"""The words of the report and the manual, in everyday language."""
 
 import re
 from functools import cache
@@ -18,3 +18,11 @@ def terms_in(name: str) -> list[dict[str, str]]:
     terms = (term for subject in glossary().values() for term in subject if "in_name" in term)
     found = [(match.start(), term) for term in terms if (match := re.search(term["in_name"], name))]
     return [term for _, term in sorted(found, key=lambda each: each[0])]
+
+
+def manual_page() -> str:
+    lines = ["# Terms", "", "<!-- Written by `make docs` from docgraph/report/terms.yaml. -->"]
+    for subject, terms in glossary().items():
+        lines += ["", f"## {subject}", "", "| Term | Meaning |", "|---|---|"]
+        lines += [f"| {term['term']} | {term['meaning']} |" for term in terms]
+    return "\n".join(lines)

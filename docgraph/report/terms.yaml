@@ -1,15 +1,28 @@
-# The report's glossary. A term with `in_name` is also explained beside a winner whose name matches that pattern.
+# The glossary of the report and the manual. After a change, run `make docs`.
+# A term with `in_name` is also explained beside a winner whose name matches that pattern.
 The sweep:
+  - term: corpus, document
+    meaning: A corpus is the set of texts that docgraph is given, and a document is one of them.
   - term: sweep
     meaning: One run of docgraph, which trains many models and keeps the best, the winner.
   - term: trial
     meaning: The training of one model, with one set of settings and one seed.
   - term: space
-    meaning: The list of settings that a sweep tries.
+    meaning: The list of settings that a sweep tries. It has one or more stages, and a stage may build on the one before.
+  - term: preset
+    meaning: The settings of a well-known model, such as TextGCN, under one name.
+  - term: baseline
+    meaning: A simple model that a sweep tries too, so that the others have something to beat.
+  - term: step, cache
+    meaning: >-
+      A step is a piece of work, such as encoding the texts, whose result is kept in a folder called the cache. Trials
+      share steps, and a sweep that is run again skips those that it finds there.
   - term: seed
     meaning: The number that fixes a training's random choices. Another seed gives a slightly different model.
+  - term: epoch
+    meaning: One pass of training over the documents.
   - term: champion
-    meaning: The alias, in MLflow's registry, of the version of a model that is meant to be used.
+    meaning: The version of a model that is meant to be used, in MLflow's store of models, the registry.
 Scores:
   - term: training, validation, test
     meaning: >-
@@ -21,6 +34,10 @@ Scores:
     meaning: >-
       Precision is how often a predicted class is right, recall is how much of a class is found, and F1 combines
       them. Macro-F1 counts every class the same, and micro-F1 counts every label the same.
+  - term: loss
+    meaning: How little probability a model gives to the right labels. Lower is better, and training lowers it.
+  - term: calibrated
+    meaning: Scaled on validation, so that answers with a confidence of 0.8 are right about eight times in ten.
   - term: 95% interval
     meaning: >-
       The range in which the true figure probably lies, given that only so many documents were scored. If the
@@ -32,6 +49,12 @@ Scores:
 What a model reads:
   - term: encoder
     meaning: A pretrained language model, which turns a text into a list of numbers, its vector.
+  - term: token, pooling
+    meaning: >-
+      An encoder reads a text as tokens, which are words or parts of words. Pooling makes one vector of theirs, by
+      taking their mean or that of the first token, [CLS].
+  - term: fine-tuning
+    meaning: Training an encoder further, on your labels.
   - term: recipe
     meaning: "How the encoder is trained: frozen, cached or joint."
   - term: frozen
@@ -67,6 +90,8 @@ How a model decides:
   - term: LR, SVM
     in_name: \+ (LR|SVM)\b
     meaning: Logistic regression and the support vector machine, two simple classifiers that weigh those numbers.
+  - term: head
+    meaning: A simple classifier that reads only the encoder's vector.
   - term: GNN
     in_name: GCN|GAT|SGC|λ
     meaning: A graph neural network, such as GCN or GAT. It labels a document from the words and documents linked to it.

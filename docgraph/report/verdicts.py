@@ -63,7 +63,8 @@ class Comparison:
     @property
     def evidence(self) -> str:
         (ours, theirs), count = self.scores, f"{self.documents:,}" if self.documents else "the"
-        rival = "the best without them" if self.pair.feature.endswith("s") else "the best with no graph"
+        is_plural = self.pair.feature.endswith("s")
+        rival = "the best without them" if is_plural else "the best with the same features and no graph"
         sentence = (
             f"On {count} {self.role.name.lower()} documents, the best model with {self.pair.feature} has "
             f"{ours:.2f}% {METRIC_NAMES[self.study.metric]}, and {rival} has {theirs:.2f}%. "

@@ -64,7 +64,11 @@ def test_the_page_opens_in_a_browser_and_asks_for_nothing_else(page, browser_pag
     browser_page.goto(page.as_uri())
     assert [url for url in requests if not url.startswith("data:")] == [page.as_uri()]
     assert messages == []
-    for fact in ("the best with no graph has", *NOTES["topics"], "docgraph predict ./topics/model new.csv"):
+    for fact in (
+        "the same features and no graph has",
+        *NOTES["topics"],
+        "docgraph predict ./topics/model new.csv",
+    ):
         assert fact in browser_page.inner_text("#verdict")
     for term in ("smoothing", "refitted", "edge budget", "space", "recipe"):
         assert term in browser_page.locator("#terms dt").all_text_contents()

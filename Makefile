@@ -37,12 +37,14 @@ manifests: install
 
 docs: install
 	$(BIN)/docgraph settings --markdown > docs/settings.md
+	$(BIN)/python -c 'from docgraph.report.terms import manual_page; print(manual_page())' > docs/terms.md
 
 sweep: install
 	$(BIN)/docgraph sweep $(ARGS)
 
+# A file's tests share their sweeps, so they stay on one worker.
 test: install
-	$(BIN)/pytest -m 'not cluster and not image' $(ARGS)
+	$(BIN)/pytest -m 'not cluster and not image' --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 test-cluster: install tools .venv-kubeflow/installed
 	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -m cluster $(ARGS)

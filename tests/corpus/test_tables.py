@@ -198,8 +198,9 @@ def test_a_faulty_file_is_refused_with_its_cause(name, content, options, message
         read(write(name, content), **options)
 
 
-def test_two_stray_quotes_that_make_valid_csv_are_reported(write, read):
-    documents = read(write("a.csv", 'text,label\n"open,a\nswallowed,b\nscreen of 5",c\n'))
+@pytest.mark.parametrize("comma", [",", ", "])
+def test_two_stray_quotes_that_make_valid_csv_are_reported(comma, write, read):
+    documents = read(write("a.csv", 'text,label\n"open,a\nswallowed,b\nscreen of 5",c\n'.replace(",", comma)))
     assert "line 2" in documents.notes[0]
 
 
@@ -208,6 +209,7 @@ def test_prose_over_several_lines_is_not_taken_for_swallowed_rows(write, read):
     assert read(write("a.csv", delimited([["id", "label", "text"], *rows]))).texts[1] == rows[1][2]
     text = "Is it fixed?\nno, it is not"
     assert read(write("b.csv", delimited([["label", "text"], ["no", "a"], ["yes", text]]))).texts[1] == text
+    assert not read(write("c.csv", 'text,label\nfine,a\n"I paid, but it failed.\nWhy?",b\n')).notes
 
 
 def test_a_cell_past_the_size_limit_is_not_blamed_on_a_quote(write, read, monkeypatch):

@@ -55,7 +55,7 @@ class DelimitedTable(TableFile):
                     overflows.append(line)
             if "\n" in (joined := "".join(cells)) or "\r" in joined:
                 self._check_quotes(line, cells)
-                suspects += [line] * may_swallow_rows(cells, self._delimiter)
+                suspects += [line] * may_swallow_rows(cells, self._delimiter, self._first_line)
             yield [cells[position] for position in positions]
         if overflows:
             self.reading.notify(
@@ -81,6 +81,10 @@ class DelimitedTable(TableFile):
                 'a quote inside a text as "", and put quotes round that text. If those lines really are one '
                 "text, save the table as JSON Lines or .xlsx"
             )
+
+    @cached_property
+    def _first_line(self) -> str:
+        return next(iter(self._file.lines()))
 
     @cached_property
     def _usual_values(self) -> list[set[str]]:

@@ -33,9 +33,12 @@ def swallows_rows(cells: list[str], delimiter: str, usual: Sequence[set[str]]) -
     return False
 
 
-def may_swallow_rows(cells: list[str], delimiter: str) -> bool:
+def may_swallow_rows(cells: list[str], delimiter: str, first_line: str) -> bool:
     """Whether each line has just as many delimiters as a row, which prose can have too."""
-    lines = delimiter.join(map(str.strip, cells)).split("\n")
+    row = delimiter.join(map(str.strip, cells))
+    if f"{delimiter} " not in first_line:  # then a space after a delimiter marks prose
+        row = row.replace(f"{delimiter} ", " ")
+    lines = row.split("\n")
     return len(lines) > 1 and {line.count(delimiter) for line in lines} == {len(cells) - 1} != {0}
 
 

@@ -25,7 +25,7 @@ def test_each_question_gets_its_answer(sweep):
     graph, gnn, edges, commonest, caveat = verdicts(sweep.record, "mail")
     assert graph.startswith(
         "The graph helped. On 400 test documents, the best model with a graph has 90.00% accuracy, and the best "
-        "with no graph has 80.00%. The difference is +10.00 points (95% interval +"
+        "with the same features and no graph has 80.00%. The difference is +10.00 points (95% interval +"
     )
     assert gnn.startswith("The GNN helped.")
     assert edges.startswith("Document edges made no clear difference.")

@@ -5,8 +5,9 @@ import textwrap
 from typing import Any
 
 from docgraph.pipeline.record import SweepRecord
-from docgraph.pipeline.selection import ranked
+from docgraph.report.overview import how_chosen
 from docgraph.report.split_table import split_tables
+from docgraph.report.study import Study
 from docgraph.report.table import Entry, Table
 from docgraph.report.verdicts import verdicts
 from docgraph.settings.dotted import spell
@@ -57,20 +58,20 @@ def _line(scores: str, name: str, width: int) -> list[str]:
 
 
 def _ranking(record: SweepRecord, data: str, width: int) -> list[str]:
-    candidates = ranked(record.of(data))
-    settings = candidates[0].settings
+    study = Study(data, record.of(data))
+    settings = study.winner.settings
     lines = [
         f"{data}: {settings.metric}, %, {settings.data.scoring}, recipe {record.recipe}",
         "  valid.    test  model",
     ]
     shown = set[str]()  # settings that the data leaves unused, such as a refit, can give one model twice
-    for candidate in candidates:
+    for candidate in study.ranking:
         if candidate.trial.name not in shown and (len(shown) < _SHOWN or candidate.trial.is_baseline):
             shown.add(candidate.trial.name)
             scores = (candidate.metrics.get(f"{part}_{settings.metric}") for part in ("val", "test"))
             columns = "".join("       -" if score is None else f"{100 * score:8.2f}" for score in scores)
             lines += _line(columns, candidate.trial.name, width)
-    return lines
+    return [*lines, *textwrap.wrap(f"The first model is the winner. {how_chosen(study)}", width)]
 
 
 def _splits(table: Table, width: int) -> list[str]:

@@ -1,5 +1,6 @@
 """Running docgraph as users do: in a process of its own, in a working folder of its own."""
 
+import io
 import json
 import os
 import shutil
@@ -7,13 +8,15 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 import yaml
 
+from docgraph.cli.main import main
 from tests.conftest import quick_settings, skip_outside_ci, write_table
 
 
@@ -38,16 +41,33 @@ class Project:
         }
         return {"cwd": self.folder, "env": os.environ | own, "text": True}
 
-    def run(self, *words, status=0):
-        done = subprocess.run(["docgraph", *map(str, words)], capture_output=True, timeout=600, **self.how)
+    def _run_here(self, words):
+        out, err = io.StringIO(), io.StringIO()
+        with (
+            chdir(self.folder),
+            patch.dict(os.environ, self.how["env"]),
+            redirect_stdout(out),
+            redirect_stderr(err),
+        ):
+            status = main(words[1:])
+        return subprocess.CompletedProcess(words, status, out.getvalue(), err.getvalue())
+
+    def run(self, *words, status=0, here=False):
+        """`here` runs it in the tests' own process, which has paid for the imports already."""
+        words = ["docgraph", *map(str, words)]
+        done = (
+            self._run_here(words)
+            if here
+            else subprocess.run(words, capture_output=True, timeout=600, **self.how)
+        )
         assert done.returncode == status, done.stderr
         assert "Traceback" not in done.stderr
         assert "warning" not in done.stderr.lower(), done.stderr
         return done
 
-    def sweep(self, *words, status=0):
+    def sweep(self, *words, **how):
         return json.loads(
-            self.run("sweep", "--space", "space.yaml", "--out", "out", "--json", *words, status=status).stdout
+            self.run("sweep", "--space", "space.yaml", "--out", "out", "--json", *words, **how).stdout
         )
 
     @property

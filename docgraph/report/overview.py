@@ -57,7 +57,7 @@ def how_chosen(study: Study) -> str:
         )
     on = f" on {source.validated_rows:,} validation documents" if source.validated_rows else " on validation"
     if study.winner.merit < max(model.merit for model in study.ranking):
-        return f"Among {models:,} models{on}, it was level with the best, and its probabilities were closer to the truth."
+        return f"It was level with the best of {models:,} models{on}, and its probabilities were nearer the truth."
     return f"It was the best of {models:,} models{on}."
 
 

@@ -104,7 +104,7 @@ def test_a_sweep_varies_it_beside_models_that_ignore_it(tmp_path, documents, tin
         {"settings": {"model.gnn": RESIDUAL}, "search": {"model.alpha": {"low": 0, "high": 1}}},
     ]
     project = Project.create(tmp_path, documents, tiny_encoder, stages, baselines=False)
-    summary = project.sweep("--budget", "1")
+    summary = project.sweep("--budget", "1", here=True)
     assert (summary["trials"]["total"], summary["trials"]["trained"]) == (5, 5)
     logged = [run.data.params["model.alpha"] for run in project.runs()[1] if "model.alpha" in run.data.params]
     (searched,) = set(logged) - {"0.1", "0.2"}

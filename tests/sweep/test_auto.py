@@ -13,7 +13,7 @@ def test_auto_averages_encoders_and_scores_on_the_test_set_only_after_choosing(
     words = ["sweep", "--space", "auto", "--data", "topics.csv", "--encoder", tiny_encoder, "--budget", "2"]
     words += ["--set", "data.validation_fraction=0.3", "--set", "finetune.frozen_layers=1"]
     words += ["--set", "finetune.lr=0.001", "--out", "out", "--json"]
-    summary = json.loads(project.run(*words).stdout)
+    summary = json.loads(project.run(*words, here=True).stdout)
     best, trials = summary["best"]["topics"], project.record["trials"]
     scored = [trial for trial in trials if trial["result"]["test"]]
     assert best["settings"] in [trial["settings"] for trial in scored]
@@ -36,6 +36,6 @@ def test_auto_averages_encoders_and_scores_on_the_test_set_only_after_choosing(
     page = (tmp_path / "out" / "report" / "index.html").read_text()
     assert f"{best['test_accuracy']:.2%}" in page
     assert "test documents" in page
-    again = json.loads(project.run(*words).stdout)
+    again = json.loads(project.run(*words, here=True).stdout)
     assert again["trials"]["trained"] == 0
     assert again["best"]["topics"] | {"champion": best["champion"]} == best

@@ -190,9 +190,9 @@ def test_the_same_command_again_trains_nothing_and_one_more_value_only_its_trial
     ]
     assert {run.info.run_id for runs in project.runs() for run in runs} == before
     assert len(project.client.search_model_versions()) == 1
-    plan = project.sweep("--set", "model.gnn_weight=[0.3,0.7,0.99]", "--dry-run")
+    plan = project.sweep("--set", "model.gnn_weight=[0.3,0.7,0.99]", "--dry-run", here=True)
     assert plan["trials"]["cached"] >= 6
-    project.sweep("--set", "model.gnn_weight=[0.3,0.7,0.99]")
+    project.sweep("--set", "model.gnn_weight=[0.3,0.7,0.99]", here=True)
     trained = [trial["settings"] for trial in project.record["trials"] if not trial["reused"]]
     assert {settings["model.gnn_weight"] for settings in trained} == {0.99}
     assert "0.99" in page.read_text()
@@ -205,7 +205,7 @@ def test_pruning_spares_the_results_and_the_report_is_rebuilt(project):
     pruned = json.loads(project.run("cache", "prune", "--json").stdout)["kinds"]
     assert {"weights", "vectors"} <= set(pruned)
     assert "trial" in json.loads(project.run("cache", "--json").stdout)["kinds"]
-    assert project.sweep("--dry-run")["trials"] == {"total": 8, "cached": 8}
+    assert project.sweep("--dry-run", here=True)["trials"] == {"total": 8, "cached": 8}
     shutil.rmtree(project.folder / "out" / "report")
     project.run("report", "out")
     assert "topics" in (project.folder / "out" / "report" / "index.html").read_text()

@@ -14,7 +14,7 @@ from tests.commands import Project, is_alive, wait_until
 def test_a_nan_trial_fails_visibly_while_joint_trials_go_on(tmp_path, documents, tiny_encoder):
     axes = {"train.lr": [1e30, 0.001, 0.002, 0.003, 0.004, 0.005]}
     project = Project.create(tmp_path, documents, tiny_encoder, [{"axes": axes}], baselines=False)
-    summary = project.sweep("--recipe", "joint", "--set", "train.epochs=2", status=1)
+    summary = project.sweep("--recipe", "joint", "--set", "train.epochs=2", status=1, here=True)
     assert (summary["status"], summary["trials"]) == (
         "incomplete",
         {"total": 6, "trained": 5, "reused": 0, "failed": 1},
@@ -34,7 +34,8 @@ def test_a_search_stops_poor_trials_never_repeats_and_resumes(tmp_path, document
         return summary["trials"]["total"] + summary["trials"].get("stopped_early", 0)
 
     first, same, more = (
-        project.sweep("--budget", budget, "--set", "metric=macro_f1") for budget in ("4", "4", "30")
+        project.sweep("--budget", budget, "--set", "metric=macro_f1", here=True)
+        for budget in ("4", "4", "30")
     )
     stopped = more["trials"].get("stopped_early", 0)
     assert [tried(first), tried(same), tried(more)] == [4, 4, 10]  # the space has only ten points
@@ -56,7 +57,7 @@ def test_a_baseline_that_beats_a_search_is_registered(tmp_path, documents, tiny_
         "search": {"train.lr": {"low": 1e-9, "high": 1e-7, "log": True}},
     }
     project = Project.create(tmp_path, documents, tiny_encoder, [stage])
-    best = project.sweep("--budget", "2")["best"]["topics"]
+    best = project.sweep("--budget", "2", here=True)["best"]["topics"]
     assert (best["settings"]["model.gnn"], best["registered"]) == ("none", "models:/docgraph-topics/1")
 
 
@@ -96,7 +97,7 @@ def test_a_stopped_sweep_leaves_no_process_and_resumes(tmp_path, documents, tiny
         status, said = stop(number, when)
         assert (status, "the same command resumes" in said, "Traceback" in said) == (1, True, False), said
         assert json.loads((tmp_path / "out" / "summary.json").read_text())["status"] == "incomplete"
-    project.run("report", "out")
-    counts = project.sweep("--seeds", "12")["trials"]
+    project.run("report", "out", here=True)
+    counts = project.sweep("--seeds", "12", here=True)["trials"]
     assert 0 < counts["reused"] < counts["trained"] + counts["reused"] == 12
     assert [[run.info.status for run in runs] for runs in project.runs()] == [["FINISHED"], ["FINISHED"] * 12]

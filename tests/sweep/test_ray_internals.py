@@ -60,3 +60,21 @@ def test_tune_keeps_as_many_idle_actors_as_it_is_told():
     assert [cache.cache_object("share", actor) for actor in "abc"] == [True, True, False]
     ray_internals.keep_idle_actors(controller, "share", -2)
     assert list(cache.flush_cached_objects()) == ["a", "b"]
+
+
+def test_an_idle_actor_replaces_only_one_that_has_no_place_yet():
+    from ray.tune.execution.tune_controller import TuneController
+
+    assert "self._actor_manager._live_actors_to_ray_actors_resources" in inspect.getsource(TuneController)
+
+    class Tune(SimpleNamespace):
+        _maybe_reuse_cached_actor = Mock(spec=TuneController._maybe_reuse_cached_actor, return_value=True)
+
+    tune = Tune(_trial_to_actor={"starting": "placed", "waiting": "unplaced"}, _resetting_trials=set())
+    tune._actor_manager = SimpleNamespace(_live_actors_to_ray_actors_resources={"placed": None})
+    ray_internals.spare_starting_actors(SimpleNamespace(_tune_controller=tune))
+    assert [tune._maybe_reuse_cached_actor(job) for job in ("starting", "waiting", "new")] == [
+        False,
+        True,
+        True,
+    ]

@@ -114,9 +114,11 @@ class Cluster(ExitStack):
         inherited["RAY_memory_monitor_refresh_ms"] = "0"
         # At Ray's default of 15, any other program would take a core from training.
         inherited["RAY_worker_niceness"] = "0"
+        # Tune's actors have an environment of their own, so they can't use workers that were started ahead.
+        inherited |= {"RAY_enable_worker_prestart": "0", "RAY_prestart_worker_first_driver": "0"}
         if local := os.environ.get(LOCAL_VARIABLE):  # trials run in folders of their own
             inherited[LOCAL_VARIABLE] = str(Path(local).expanduser().resolve())
-        with _environment(inherited):
+        with _environment(inherited), ray_internals.without_monitors():
             ray.init(
                 "local",
                 num_cpus=usable_cores(),

@@ -1,6 +1,8 @@
 """Every use of a private part of Ray. `tests/sweep/test_ray_internals.py` fails if an upgrade moves one."""
 
+from contextlib import AbstractContextManager
 from typing import Any
+from unittest.mock import DEFAULT, patch
 
 
 def keep_to_loopback() -> None:
@@ -8,6 +10,12 @@ def keep_to_loopback() -> None:
     from ray._private import ray_constants
 
     ray_constants.ENABLE_RAY_CLUSTER = False
+
+
+def without_monitors() -> AbstractContextManager[object]:
+    """Around `ray.init`. A private instance needs no autoscaler, log forwarder or statistics, which take seconds."""
+    unwanted = dict.fromkeys(["start_monitor", "start_log_monitor", "start_api_server"], DEFAULT)
+    return patch.multiple("ray._private.node.Node", **unwanted)
 
 
 def refused_requests() -> list[dict[str, float]]:
@@ -36,6 +44,21 @@ def survive_memory_kills(controller: Any) -> None:
         type(manager)._actor_task_failed(manager, tracked_actor_task, exception)
 
     manager._actor_task_failed = task_failed
+
+
+def spare_starting_actors(controller: Any) -> None:
+    """Tune kills a job's actor while it starts, if another falls idle. The next job then has to start a new one."""
+    tune = controller._tune_controller
+
+    def reuse(trial: Any) -> bool:
+        is_starting = (
+            tune._trial_to_actor.get(trial) in tune._actor_manager._live_actors_to_ray_actors_resources
+        )
+        if is_starting and trial not in tune._resetting_trials:
+            return False
+        return type(tune)._maybe_reuse_cached_actor(tune, trial)
+
+    tune._maybe_reuse_cached_actor = reuse
 
 
 def keep_idle_actors(controller: Any, resources: Any, more: int) -> None:

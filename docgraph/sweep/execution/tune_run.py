@@ -65,6 +65,7 @@ class _ActorControl(FIFOScheduler):
 
     def on_trial_add(self, tune_controller: Any, trial: Any) -> None:
         ray_internals.survive_memory_kills(tune_controller)
+        ray_internals.spare_starting_actors(tune_controller)
         self._newest = trial.placement_group_factory
 
     def choose_trial_to_run(self, tune_controller: Any) -> None:

@@ -42,9 +42,9 @@ docs: install
 sweep: install
 	$(BIN)/docgraph sweep $(ARGS)
 
-# A file's tests share their sweeps, so they stay on one worker.
+# A file's tests share their sweeps, so they stay on one worker. The workers fill the cores, so each has one thread.
 test: install
-	$(BIN)/pytest -m 'not cluster and not image' --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m 'not cluster and not image' --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 test-cluster: install tools .venv-kubeflow/installed
 	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -m cluster $(ARGS)

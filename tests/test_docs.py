@@ -88,7 +88,7 @@ def test_every_sweep_is_planned_and_every_other_command_accepted(page, desk, mon
 def test_from_a_csv_to_an_http_prediction(desk):
     page = "docs/prediction.md"
     for words in commands(page):
-        desk.run(*words)
+        desk.run(*words, here=True)
     labelled = pd.read_csv(desk.folder / "labelled.csv")
     assert (labelled["label"] == pd.read_csv(desk.folder / "tickets.csv")["queue"]).mean() > 0.7
     (folder,) = (desk.folder / "runs").iterdir()

@@ -14,7 +14,6 @@ from docgraph.pipeline import export
 from docgraph.pipeline.record import SweepRecord
 from docgraph.settings import ModelSettings, build_settings
 from docgraph.sweep.planning.request import Request
-from tests.commands import Project
 
 TUNE = Path(__file__).parents[2] / "tune"
 RESIDUAL, SAGE = str(TUNE / "residual_gcn.py"), str(TUNE / "graphsage.py")
@@ -95,19 +94,3 @@ def test_with_a_plug_in_it_is_refused_before_any_training(trial_of, tiny_encoder
     ]:
         with pytest.raises(UserError, match=message):
             docgraph.run_sweep(settings=both | wrong, dry_run=True)
-
-
-def test_a_sweep_varies_it_beside_models_that_ignore_it(tmp_path, documents, tiny_encoder):
-    models = [{"model.gnn": "gcn"}, {"model.gnn": RESIDUAL}, {"preset": "fasttext"}]
-    stages = [
-        {"axes": {"model": models, "model.alpha": [0.1, 0.2]}},
-        {"settings": {"model.gnn": RESIDUAL}, "search": {"model.alpha": {"low": 0, "high": 1}}},
-    ]
-    project = Project.create(tmp_path, documents, tiny_encoder, stages, baselines=False)
-    summary = project.sweep("--budget", "1", here=True)
-    assert (summary["trials"]["total"], summary["trials"]["trained"]) == (5, 5)
-    logged = [run.data.params["model.alpha"] for run in project.runs()[1] if "model.alpha" in run.data.params]
-    (searched,) = set(logged) - {"0.1", "0.2"}
-    assert len(logged) == 3 and 0 < float(searched) < 1
-    recorded = [trial["settings"].get("model.alpha") for trial in project.record["trials"]]
-    assert recorded == [None, 0.1, 0.2, None, float(searched)]

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import psutil
+import pytest
 
 from docgraph.settings.presets import preset
 from tests.commands import Project, is_alive, wait_until
@@ -51,14 +52,35 @@ def test_a_search_stops_poor_trials_never_repeats_and_resumes(tmp_path, document
     assert best["varied"] == {name: best["settings"][name] for name in search}
 
 
-def test_a_baseline_that_beats_a_search_is_registered(tmp_path, documents, tiny_encoder):
-    stage = {
-        "settings": {"model.gnn_weight": 1},
-        "search": {"train.lr": {"low": 1e-9, "high": 1e-7, "log": True}},
-    }
-    project = Project.create(tmp_path, documents, tiny_encoder, [stage])
-    best = project.sweep("--budget", "2", here=True)["best"]["topics"]
+@pytest.fixture(scope="module")
+def untrained(tmp_path_factory, documents, tiny_encoder):
+    """A grid and a search of a plug-in's own setting, at a rate so low that only the baselines learn."""
+    residual = str(Path(__file__).parents[2] / "tune" / "residual_gcn.py")
+    models = [{"model.gnn": "gcn"}, {"model.gnn": residual}, {"preset": "fasttext"}]
+    idle = {"model.gnn_weight": 1, "train.lr": 1e-9}
+    stages = [
+        {"settings": idle, "axes": {"model": models, "model.alpha": [0.1, 0.2]}},
+        {"settings": idle | {"model.gnn": residual}, "search": {"model.alpha": {"low": 0, "high": 1}}},
+    ]
+    project = Project.create(tmp_path_factory.mktemp("untrained"), documents, tiny_encoder, stages)
+    project.summary = project.sweep("--budget", "1", here=True)
+    return project
+
+
+def test_a_baseline_that_beats_a_search_is_registered(untrained):
+    best = untrained.summary["best"]["topics"]
     assert (best["settings"]["model.gnn"], best["registered"]) == ("none", "models:/docgraph-topics/1")
+
+
+def test_a_plug_ins_setting_varies_beside_models_that_ignore_it(untrained):
+    assert untrained.summary["trials"]["total"] == untrained.summary["trials"]["trained"] == 2 + 5
+    logged = [
+        run.data.params["model.alpha"] for run in untrained.runs()[1] if "model.alpha" in run.data.params
+    ]
+    (searched,) = set(logged) - {"0.1", "0.2"}
+    assert len(logged) == 3 and 0 < float(searched) < 1
+    recorded = [trial["settings"].get("model.alpha") for trial in untrained.record["trials"]]
+    assert recorded == [None, None, None, 0.1, 0.2, None, float(searched)]
 
 
 def test_a_stopped_sweep_leaves_no_process_and_resumes(tmp_path, documents, tiny_encoder):

@@ -62,6 +62,8 @@ def trials(name: str) -> Iterator[tuple[str, Trial]]:
         for settings in (joined[0], next(settings for settings in joined if settings.recipe == "cached"))
     )
 
+    frozen["precision"] = "fp32"  # so that int8 is no part of what fine-tuning gains
+
     def trial(*layers: Flat) -> Trial:
         return make_trial(source, *layers)
 

@@ -86,8 +86,9 @@ def stock(folder: Path, **tuning: Any) -> float:
     return (ends[-1] - ends[first_round - 1]) / (len(ends) - first_round) * TRIALS
 
 
-def _sweep(folder: Path, seeds: range) -> float:
-    space = {"data": DATA, "settings": SETTINGS, "stages": [{"axes": {"seed": list(seeds)}}]}
+def _sweep(folder: Path, seeds: range, epochs: int = EPOCHS) -> float:
+    settings = SETTINGS | {"train.epochs": epochs}
+    space = {"data": DATA, "settings": settings, "stages": [{"axes": {"seed": list(seeds)}}]}
     (folder / "short.yaml").write_text(json.dumps(space))
     return seconds(lambda: run(docgraph("sweep", "--space", "short.yaml", "--cpus-per-trial", 1), folder))
 
@@ -99,7 +100,10 @@ def measure() -> None:
         fixed = _sweep(folder, range(1, 1 + usable_cores()))
         training, whole = bare(folder), _sweep(folder, range(100, 100 + TRIALS))
         show("a sweep of one short trial for each core", seconds=fixed)
-        show(f"{TRIALS} short trials", bare=training, docgraph=whole, overhead=whole / training - 1)
+        show(f"{TRIALS} short trials", bare=training, docgraph=whole)
+        # A machine's speed drifts by as much as those two differ, so the rest is timed with hardly any training.
+        rest = _sweep(folder, range(100, 100 + TRIALS), epochs=1) - training / EPOCHS
+        show(f"{TRIALS} short trials, above their training", seconds=rest, share=rest / training)
         show(f"{TRIALS} short trials again", seconds=_sweep(folder, range(100, 100 + TRIALS)))
         for name, tuning in (("stock Tune", {}), ("stock Tune with reuse_actors", {"reuse_actors": True})):
             theirs = stock(folder, **tuning)

@@ -43,11 +43,11 @@ def _copies(trial: Trial) -> str | None:
         return (
             f"There is no test score, because all {len(is_scored):,} test texts are copies of training texts."
         )
-    with_them = trial.result.test.get(ALL_ROWS + metric)
+    with_them, copies = trial.result.test.get(ALL_ROWS + metric), (~is_scored).sum()
     return (
         f"The test scores count the {is_scored.sum():,} texts that training never saw, and leave out "
-        f"{(~is_scored).sum():,} copies of training texts."
-    ) + (f" With those, the test {METRIC_NAMES[metric]} would be {with_them:.2%}." if with_them else "")
+        + ("one copy of a training text." if copies == 1 else f"{copies:,} copies of training texts.")
+    ) + (f" On all the rows, the test {METRIC_NAMES[metric]} is {with_them:.2%}." if with_them else "")
 
 
 def cautions(trial: Trial) -> list[str]:

@@ -29,10 +29,10 @@ def _features(model: Candidate) -> set[object]:
     return set(filter(None, read))
 
 
-def _without_graph(ours: Candidate, plain: list[Candidate]) -> Candidate | None:
+def _rival(ours: Candidate, others: list[Candidate]) -> Candidate | None:
     """The best that has its labels and no other features, provided that one with all its features was tried."""
     has_refit, features = "labels.refit" in ours.trial.parameters, _features(ours)
-    allowed = [each for each in plain if _features(each) <= features]
+    allowed = [each for each in others if _features(each) <= features]
     allowed = [each for each in allowed if ("labels.refit" in each.trial.parameters) == has_refit]
     return allowed[0] if any(_features(each) == features for each in allowed) else None
 
@@ -41,10 +41,15 @@ def rivals(study: Study) -> Iterator[Rivals]:
     """Each side is the best of its kind on validation."""
     single = [model for model in study.ranking if not model.trial.partners]
     with_graph = [model for model in single if model.trial.chain.without_graph]
-    plain = [model for model in single if not model.trial.chain.without_graph]
+    by_use_of_graph = grouped(single, lambda model: frozenset(model.trial.chain.without_graph))
     gnns = [model for model in study.graph_models if not (model.trial.partners or model.trial.chain.refiners)]
-    for subject, feature, models in (("the graph", "a graph", with_graph), ("the GNN", "a GNN", gnns)):
-        pairs = ((ours, _without_graph(ours, plain)) for ours in models)
+    # A GNN that label spreading taught meets a model that it taught too, or the GNN would get the credit for that.
+    questions = ("the graph", "a graph", with_graph, set()), ("the GNN", "a GNN", gnns, {"labels.spreading"})
+    for subject, feature, models, kept in questions:
+        pairs = (
+            (ours, _rival(ours, by_use_of_graph.get(frozenset(ours.trial.chain.without_graph) & kept, [])))
+            for ours in models
+        )
         if pair := next(((ours, theirs) for ours, theirs in pairs if theirs), None):
             yield Rivals(subject, feature, *pair)
     for family in grouped(gnns, lambda model: model.trial.family).values():

@@ -63,8 +63,7 @@ class Comparison:
     @property
     def evidence(self) -> str:
         (ours, theirs), count = self.scores, f"{self.documents:,}" if self.documents else "the"
-        is_plural = self.pair.feature.endswith("s")
-        rival = "the best without them" if is_plural else "the best with the same features and no graph"
+        rival = f"the best with the same features and no {self.pair.feature.removeprefix('a ')}"
         sentence = (
             f"On {count} {self.role.name.lower()} documents, the best model with {self.pair.feature} has "
             f"{ours:.2f}% {METRIC_NAMES[self.study.metric]}, and {rival} has {theirs:.2f}%. "

@@ -38,7 +38,7 @@ def test_the_headline_counts_only_test_texts_that_training_never_saw(trial_of, d
     assert is_right.mean() > is_right[60:].mean() + 0.2
     (note,) = cautions(trial)
     assert "the 30 texts that training never saw, and leave out 60 copies" in note
-    assert f"would be {is_right.mean():.2%}" in note
+    assert f"On all the rows, the test accuracy is {is_right.mean():.2%}" in note
     page = write_report(SweepRecord("id", "own", "frozen", "", "", "complete", [trial]), tmp_path).read_text()
     assert "leave out 60 copies" in page
     assert f"gets {(~is_right[60:]).sum()} of 30 test documents wrong" in page

@@ -30,8 +30,8 @@ class StagedSweep:
         self.record = SweepRecord("id", "staged", "frozen", "2 cores", "docgraph sweep", "complete")
 
     def use(self, name="mail", classes=("a", "b"), sizes=(100, 100, 400), labels=None, texts=None):
-        """`sizes` are of the training, validation and test sets. The classes take turns."""
-        roles = np.repeat(np.arange(3, dtype=np.int8), sizes)
+        """`sizes` are of the training, validation and test sets, and of any unlabelled rows. The classes take turns."""
+        roles = np.repeat(np.arange(len(sizes), dtype=np.int8), sizes)
         rows = range(len(roles))
         labels = labels or [(classes[row % len(classes)],) for row in rows]
         texts = texts or [f"text {row}" for row in rows]

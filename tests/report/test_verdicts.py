@@ -60,6 +60,16 @@ def test_the_gnn_is_judged_apart_from_smoothing(sweep):
     assert said(sweep, "The graph helped.") and said(sweep, "The GNN hurt.")
 
 
+def test_the_gnn_gets_no_credit_for_label_spreading(sweep):
+    sweep.use(sizes=(100, 100, 400, 50))
+    spread, topics = {"labels.spreading": True}, {"model.gnn": "none", "model.features": "encoder_topics"}
+    sweep.add(topics, validation=20, test=80)
+    sweep.add(spread, validation=4, test=20)
+    assert said(sweep, "The graph helped.") and not said(sweep, "The GNN")
+    sweep.add(topics | spread, validation=6, test=21)
+    assert "same features and no GNN has 94.75%" in said(sweep, "The GNN made no clear difference.")[0]
+
+
 def test_models_are_chosen_on_validation_and_seeds_are_averaged(sweep):
     sweep.add(preset("encoder"), test=40)
     for seed, (validation, test) in enumerate([(4, 50), (6, 54), (5, 52)]):

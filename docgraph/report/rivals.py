@@ -44,7 +44,10 @@ def rivals(study: Study) -> Iterator[Rivals]:
     by_use_of_graph = grouped(single, lambda model: frozenset(model.trial.chain.without_graph))
     gnns = [model for model in study.graph_models if not (model.trial.partners or model.trial.chain.refiners)]
     # A GNN that label spreading taught meets a model that it taught too, or the GNN would get the credit for that.
-    questions = ("the graph", "a graph", with_graph, set()), ("the GNN", "a GNN", gnns, {"labels.spreading"})
+    questions = (
+        ("the graph", "a graph", with_graph, set[str]()),
+        ("the GNN", "a GNN", gnns, {"labels.spreading"}),
+    )
     for subject, feature, models, kept in questions:
         pairs = (
             (ours, _rival(ours, by_use_of_graph.get(frozenset(ours.trial.chain.without_graph) & kept, [])))

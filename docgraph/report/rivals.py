@@ -1,4 +1,4 @@
-"""The pairs of models that say whether a graph helped. Both sides have the same features, labels and choosing."""
+"""The pairs of models that say whether a graph helped. Both sides choose among the same features and labels."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

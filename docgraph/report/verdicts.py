@@ -63,7 +63,7 @@ class Comparison:
     @property
     def evidence(self) -> str:
         (ours, theirs), count = self.scores, f"{self.documents:,}" if self.documents else "the"
-        rival = f"the best with the same features and no {self.pair.feature.removeprefix('a ')}"
+        rival = f"the best comparable one with no {self.pair.feature.removeprefix('a ')}"
         sentence = (
             f"On {count} {self.role.name.lower()} documents, the best model with {self.pair.feature} has "
             f"{ours:.2f}% {METRIC_NAMES[self.study.metric]}, and {rival} has {theirs:.2f}%. "

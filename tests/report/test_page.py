@@ -65,7 +65,7 @@ def test_the_page_opens_in_a_browser_and_asks_for_nothing_else(page, browser_pag
     assert [url for url in requests if not url.startswith("data:")] == [page.as_uri()]
     assert messages == []
     for fact in (
-        "the same features and no graph has",
+        "comparable one with no graph has",
         *NOTES["topics"],
         "docgraph predict ./topics/model new.csv",
     ):

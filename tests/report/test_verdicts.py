@@ -25,7 +25,7 @@ def test_each_question_gets_its_answer(sweep):
     graph, gnn, edges, commonest, caveat = verdicts(sweep.record, "mail")
     assert graph.startswith(
         "The graph helped. On 400 test documents, the best model with a graph has 90.00% accuracy, and the best "
-        "with the same features and no graph has 80.00%. The difference is +10.00 points (95% interval +"
+        "comparable one with no graph has 80.00%. The difference is +10.00 points (95% interval +"
     )
     assert gnn.startswith("The GNN helped.")
     assert edges.startswith("Document edges made no clear difference.")
@@ -67,7 +67,7 @@ def test_the_gnn_gets_no_credit_for_label_spreading(sweep):
     sweep.add(spread, validation=4, test=20)
     assert said(sweep, "The graph helped.") and not said(sweep, "The GNN")
     sweep.add(topics | spread, validation=6, test=21)
-    assert "same features and no GNN has 94.75%" in said(sweep, "The GNN made no clear difference.")[0]
+    assert "comparable one with no GNN has 94.75%" in said(sweep, "The GNN made no clear difference.")[0]
 
 
 def test_models_are_chosen_on_validation_and_seeds_are_averaged(sweep):

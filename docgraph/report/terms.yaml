@@ -27,7 +27,8 @@ Scores:
   - term: training, validation, test
     meaning: >-
       Three separate sets of documents. Models learn from the first, the winner is chosen on the second, and the
-      third only measures it. With few labels, each part of them takes a turn at being the validation set.
+      third only measures it. With few labels, five parts of the training set take turns at being the validation set,
+      which is called cross-validation.
   - term: accuracy
     meaning: The share of documents that get exactly the right label or labels.
   - term: precision, recall, F1
@@ -51,8 +52,8 @@ What a model reads:
     meaning: A pretrained language model, which turns a text into a list of numbers, its vector.
   - term: token, pooling
     meaning: >-
-      An encoder reads a text as tokens, which are words or parts of words. Pooling makes one vector of theirs, by
-      taking their mean or that of the first token, [CLS].
+      An encoder reads a text as tokens, which are words or parts of words. Each gets a vector. Pooling
+      either averages those vectors or takes the first token's, which is called [CLS].
   - term: fine-tuning
     meaning: Training an encoder further, on your labels.
   - term: recipe
@@ -89,12 +90,14 @@ What a model reads:
 How a model decides:
   - term: LR, SVM
     in_name: \+ (LR|SVM)\b
-    meaning: Logistic regression and the support vector machine, two simple classifiers that weigh those numbers.
+    meaning: Logistic regression and the support vector machine, which are two linear classifiers.
   - term: head
     meaning: A simple classifier that reads only the encoder's vector.
   - term: GNN
     in_name: GCN|GAT|SGC|λ
-    meaning: A graph neural network, such as GCN or GAT. It labels a document from the words and documents linked to it.
+    meaning: >-
+      A graph neural network, such as a graph convolutional network (GCN) or a graph attention network (GAT). It labels
+      a document from the words and documents linked to it.
   - term: λ
     in_name: λ
     meaning: The GNN's share of the prediction, from 0 to 1. The rest comes straight from the encoder.

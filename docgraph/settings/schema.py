@@ -79,7 +79,9 @@ class GraphSettings(Section):
     similarity_text: Text = setting("raw", "What a named similarity encoder reads.")
     similarity_pooling: Pooling = setting("auto", "How a named similarity encoder pools.")
     similarity_tokens: int = setting(512, "How many tokens a named similarity encoder reads.", ge=4)
-    word_edges: bool = setting(True, "Whether words are joined by PPMI.")
+    word_edges: bool = setting(
+        True, "Whether words are joined by positive pointwise mutual information (PPMI)."
+    )
     tfidf_edges: bool = setting(True, "Whether documents are joined to their words by TF-IDF.")
     window: int = setting(20, "Words in the sliding window of PPMI.", ge=2, le=1000)
     pmi: Weighting = setting("reference", "PMI as the reference code has it, or as the paper prints it.")

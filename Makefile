@@ -47,7 +47,7 @@ test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m 'not cluster and not image' --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 test-cluster: install tools .venv-kubeflow/installed
-	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -m cluster $(ARGS)
+	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -m cluster --numprocesses 2 --dist loadfile $(ARGS)
 
 # As root, with buildah, bubblewrap and debootstrap. PyTorch comes from pip's folder of wheels, if it has one.
 test-image: export TORCH_WHEELS ?= $(PIP_FIND_LINKS)

@@ -50,6 +50,15 @@ def _copies(trial: Trial) -> str | None:
     ) + (f" On all the rows, the test {METRIC_NAMES[metric]} is {with_them:.2%}." if with_them else "")
 
 
+def _nothing_spread(trial: Trial) -> str | None:
+    if not (trial.result and trial.result.spread_nothing):
+        return None
+    return (
+        "Similar texts don't share their labels in this data, so no label was spread. "
+        "The label spreading in this model's name changed nothing."
+    )
+
+
 def cautions(trial: Trial) -> list[str]:
     """For a finished trial."""
-    return list(filter(None, (no_better_than_commonest(trial), _copies(trial))))
+    return list(filter(None, (no_better_than_commonest(trial), _nothing_spread(trial), _copies(trial))))

@@ -31,6 +31,8 @@ class Result:
     """An `EdgeSummary`, or empty if the trial asked for no document edges."""
     decision: dict[str, Any] = field(default_factory=dict)
     """The fields of a `Decision` that validation chose, if the data is multi-label."""
+    spread_nothing: bool = False
+    """Whether it asked for label spreading, and its labels turned out not to suit that."""
 
     def decide(self, multi_label: bool) -> Decision:
         return Decision(multi_label, **self.decision)

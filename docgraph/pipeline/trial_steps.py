@@ -18,6 +18,7 @@ from docgraph.models.calibration import Temperature, probabilities
 from docgraph.models.decision import Decision
 from docgraph.parts.chain import Chain
 from docgraph.parts.part import Fitting
+from docgraph.parts.refiners.spreading import Spreading
 from docgraph.parts.scoring import Average, Calibrated, Scorer, average
 from docgraph.pipeline.cross_validation import cross_validate
 from docgraph.pipeline.result import ALL_ROWS, RESULT_FORMAT, Result
@@ -71,6 +72,9 @@ class TrialStep(Step):
     def _lineage(self, store: Store) -> list[str | None]:
         raise NotImplementedError
 
+    def _spread_nothing(self, store: Store) -> bool:
+        raise NotImplementedError
+
     def _is_outdated(self, store: Store) -> bool:
         """A result stands until its model is needed."""
         return False
@@ -94,6 +98,7 @@ class TrialStep(Step):
             else {},
             "temperature": temperature.value,
             "seconds": seconds,
+            "spread_nothing": self._spread_nothing(store),
         }
         write_json(folder / "result.json", result | asdict(history))
 
@@ -162,6 +167,10 @@ class FitChain(TrialStep):
     def _lineage(self, store: Store) -> list[str | None]:
         return [store.fingerprint(self.weights), *self.basis(store)]
 
+    def _spread_nothing(self, store: Store) -> bool:
+        spreading = self.chain.find(Spreading)
+        return spreading is not None and spreading.is_empty(store)
+
 
 @dataclass(frozen=True)
 class AverageTrials(TrialStep):
@@ -195,6 +204,9 @@ class AverageTrials(TrialStep):
 
     def _lineage(self, store: Store) -> list[str | None]:
         return [store.fingerprint(member.address) for member in self.members]
+
+    def _spread_nothing(self, store: Store) -> bool:
+        return all(member.result(store).spread_nothing for member in self.members)
 
 
 @dataclass(frozen=True)

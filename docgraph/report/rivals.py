@@ -13,6 +13,13 @@ class Rivals(NamedTuple):
     """What the first has and the second lacks."""
     ours: Candidate
     theirs: Candidate
+    is_unused: bool = False
+    """Whether the first has the feature in name only, so that a difference has another cause."""
+
+
+def _uses_no_graph(model: Candidate) -> bool:
+    only_spreads = set(model.trial.chain.without_graph) == {"labels.spreading"}
+    return only_spreads and all(result.spread_nothing for result in model.results)
 
 
 def _features(model: Candidate) -> set[object]:
@@ -54,14 +61,14 @@ def rivals(study: Study) -> Iterator[Rivals]:
             for ours in models
         )
         if pair := next(((ours, theirs) for ours, theirs in pairs if theirs), None):
-            yield Rivals(subject, feature, *pair)
+            yield Rivals(subject, feature, *pair, _uses_no_graph(pair[0]))
     for family in grouped(gnns, lambda model: model.trial.family).values():
         sides = [[model for model in family if model.is_control == wanted] for wanted in (False, True)]
         # Only the values of λ that both sides were tried at, or one would have had more to choose from.
         shared = set.intersection(*({model.settings.model.gnn_weight for model in side} for side in sides))
         if shared:
-            best = (
+            ours, theirs = (
                 next(model for model in side if model.settings.model.gnn_weight in shared) for side in sides
             )
-            yield Rivals("document edges", "document edges", *best)
+            yield Rivals("document edges", "document edges", ours, theirs)
             return

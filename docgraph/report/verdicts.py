@@ -50,6 +50,8 @@ class Comparison:
 
     @property
     def finding(self) -> str:
+        if self.pair.is_unused:
+            return "was not used"
         if not self.interval:
             return "can't be judged"
         if self.interval.low > 0:
@@ -64,6 +66,12 @@ class Comparison:
     def evidence(self) -> str:
         (ours, theirs), count = self.scores, f"{self.documents:,}" if self.documents else "the"
         rival = f"the best comparable one with no {self.pair.feature.removeprefix('a ')}"
+        if self.pair.is_unused:
+            return (
+                f"No label was spread, so the graph is no cause of a difference. On {count} {self.role.name.lower()} "
+                f"documents, the model that asked for it has {ours:.2f}% {METRIC_NAMES[self.study.metric]}, "
+                f"and {rival} has {theirs:.2f}%."
+            )
         sentence = (
             f"On {count} {self.role.name.lower()} documents, the best model with {self.pair.feature} has "
             f"{ours:.2f}% {METRIC_NAMES[self.study.metric]}, and {rival} has {theirs:.2f}%. "

@@ -13,6 +13,7 @@ from docgraph.corpus.splits import Role
 from docgraph.parts.features.finetuning import Finetuned
 from docgraph.parts.refiners.spreading import Spreading
 from docgraph.pipeline import export
+from docgraph.pipeline.cautions import cautions
 from docgraph.pipeline.result import Result
 from docgraph.pipeline.selection import ranked
 from docgraph.settings.presets import preset
@@ -117,7 +118,12 @@ def test_labels_that_cut_across_topics_are_not_spread(trial_of):
     by_topic, by_mood = (trial.chain.find(Spreading).guesses(trial.store, (Role.TRAIN,)) for trial in trials)
     assert len(by_topic[Role.UNLABELLED][0]) > 500
     assert not by_mood
-    assert trials[1].load_result().test
+    for trial in trials:
+        trial.result = trial.load_result()
+    assert [any("no label was spread" in said for said in cautions(trial)) for trial in trials] == [
+        False,
+        True,
+    ]
 
 
 def test_a_gnn_gets_the_same_help(trial_of):

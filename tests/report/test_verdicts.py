@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -68,6 +70,19 @@ def test_the_gnn_gets_no_credit_for_label_spreading(sweep):
     assert said(sweep, "The graph helped.") and not said(sweep, "The GNN")
     sweep.add(topics | spread, validation=6, test=21)
     assert "comparable one with no GNN has 94.75%" in said(sweep, "The GNN made no clear difference.")[0]
+
+
+def test_spreading_that_spread_nothing_gets_no_credit(sweep):
+    sweep.use(sizes=(100, 100, 400, 50))
+    topics = {"model.gnn": "none", "model.features": "encoder_topics"}
+    sweep.add(topics, validation=20, test=80)
+    idle = sweep.add(topics | {"labels.spreading": True}, validation=6, test=20)
+    assert said(sweep, "The graph helped.")
+    idle.result = replace(idle.result, spread_nothing=True)
+    assert "has 95.00% accuracy" in said(sweep, "The graph was not used.")[0]
+    gnn = sweep.add({"labels.spreading": True}, validation=4, test=20)
+    gnn.result = replace(gnn.result, spread_nothing=True)
+    assert said(sweep, "The graph helped.")
 
 
 def test_models_are_chosen_on_validation_and_seeds_are_averaged(sweep):

@@ -149,6 +149,9 @@ class Spreading(Step, Part):
             progress.say(f"{self.label}: similar texts don't share their labels, so no label is spread")
         write_arrays(folder, labels=labels)
 
+    def is_empty(self, store: Store) -> bool:
+        return bool(read_array(self.folder(store), "labels").max() < 0)
+
     def guesses(self, store: Store, known: tuple[Role, ...]) -> Guesses:
         labels, guesses = read_array(self.folder(store), "labels"), {}
         for role in Role:

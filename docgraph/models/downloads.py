@@ -1,12 +1,14 @@
 """An encoder's files, from the Hugging Face hub into its cache."""
 
+import errno
+import os
 from contextlib import nullcontext, suppress
 from functools import cache
 from http import HTTPStatus
 from itertools import product
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download, snapshot_download, try_to_load_from_cache
+from huggingface_hub import constants, hf_hub_download, snapshot_download, try_to_load_from_cache
 from huggingface_hub.errors import EntryNotFoundError
 from huggingface_hub.utils import disable_progress_bars
 
@@ -23,6 +25,17 @@ _OTHER_FILES = [
     "[0-9]_Dense/*",
 ]
 _WEIGHT_FILES = ("model*.safetensors", "pytorch_model*.bin")
+_DISK_FAULTS = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES)]
+
+
+def _failure(name: str, error: Exception, otherwise: str) -> UserError:
+    """The hub's client passes a disk's error on in several types, so its words are read."""
+    if fault := next((words for words in _DISK_FAULTS if words in str(error)), None):
+        return UserError(
+            f"the encoder {name} can't be written to {constants.HF_HUB_CACHE} ({fault}); "
+            "make room there, or set HF_HOME to another folder"
+        )
+    return UserError(otherwise)
 
 
 @cache
@@ -31,9 +44,11 @@ def described(name: str) -> Path:
     try:
         folder = _snapshot(name)
     except Exception as error:
-        raise UserError(
+        raise _failure(
+            name,
+            error,
             f"the encoder {name!r} is not a folder, and the Hugging Face hub doesn't give it ({type(error).__name__}); "
-            "check the name and the connection. An example is sentence-transformers/all-MiniLM-L6-v2"
+            "check the name and the connection. An example is sentence-transformers/all-MiniLM-L6-v2",
         ) from None
     try:
         for file in FILES:
@@ -41,9 +56,11 @@ def described(name: str) -> Path:
     except Exception as error:
         # Whatever fetched the pooling file fetched the encoder's other settings with it.
         if not try_to_load_from_cache(name, POOLING_FILE, revision=folder.name):
-            raise UserError(
+            raise _failure(
+                name,
+                error,
                 f"the cache doesn't say how the encoder {name} pools, and the Hugging Face hub doesn't give it "
-                f"({type(error).__name__}); run once with a connection, or name a folder that holds all its files"
+                f"({type(error).__name__}); run once with a connection, or name a folder that holds all its files",
             ) from None
     return folder
 
@@ -80,7 +97,9 @@ def _fetch(name: str, file: str, snapshot: Path) -> None:
 def whole(name: str, revision: str) -> Path:
     """It fetches whatever the cache lacks, and with no connection makes do with the cache."""
     is_cached = isinstance(try_to_load_from_cache(name, "model.safetensors", revision=revision), str)
-    cause = "it has no weights"
+    failure = UserError(
+        f"no weights of {name} can be found; check the name and the connection, or name a folder"
+    )
     # The hub's client turns to the cache by itself, except where a proxy refuses the connection.
     for cache_only, weights in product((False, True), _WEIGHT_FILES):
         try:
@@ -95,10 +114,14 @@ def whole(name: str, revision: str) -> Path:
                     )
                 )
         except Exception as error:
-            cause = cause if cache_only else type(error).__name__
+            if not cache_only:
+                failure = _failure(
+                    name,
+                    error,
+                    f"the files of {name} can't all be downloaded ({type(error).__name__}); "
+                    "check the connection, or name a folder",
+                )
             continue
         if any(folder.glob(weights)) or any(folder.glob(f"0_*/{weights}")):
             return folder
-    raise UserError(
-        f"the files of {name} can't all be downloaded ({cause}); check the connection, or name a folder"
-    )
+    raise failure

@@ -1,14 +1,16 @@
 """Against a hub on loopback, which, like a mirror, gives none of the hub's headers with a 404."""
 
+import errno
 import hashlib
 import json
+import os
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from huggingface_hub import constants, hf_hub_download
+from huggingface_hub import constants, file_download, hf_hub_download
 
 from docgraph.errors import UserError
 from docgraph.models import downloads
@@ -85,3 +87,15 @@ def test_an_encoder_that_another_library_cached_in_part_is_refused_offline_and_c
     folder = resolve().folder()
     assert {name: (folder / name).read_bytes() for name in hub.files} == hub.files
     assert resolve(offline=True).folder() == folder
+
+
+@pytest.mark.parametrize("is_described", [False, True])
+def test_a_full_disk_is_not_blamed_on_the_connection(is_described, hub, monkeypatch):
+    def fill(*args, **options):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    if is_described:
+        resolve()
+    monkeypatch.setattr(file_download, "http_get", fill)
+    with pytest.raises(UserError, match=r"No space left on device\); make room there, or set HF_HOME"):
+        resolve().folder()

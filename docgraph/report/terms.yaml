@@ -37,12 +37,18 @@ Scores:
       them. Macro-F1 counts every class the same, and micro-F1 counts every label the same.
   - term: loss
     meaning: How little probability a model gives to the right labels. Lower is better, and training lowers it.
-  - term: calibrated
-    meaning: Scaled on validation, so that answers with a confidence of 0.8 are right about eight times in ten.
+  - term: calibrated, temperature
+    meaning: >-
+      Scaled on validation, so that answers with a confidence of 0.8 are right about eight times in ten. The number
+      that does the scaling is the temperature.
+  - term: standard error
+    meaning: How far a score typically lies from the true figure, because only so many documents were scored.
   - term: 95% interval
     meaning: >-
       The range in which the true figure probably lies, given that only so many documents were scored. If the
       interval of a difference includes zero, the difference may be chance.
+  - term: verdict
+    meaning: The report's answer to whether the graph, the GNN or document edges helped.
   - term: inductive, transductive
     meaning: >-
       Inductive scoring treats test documents as new text. Transductive scoring puts them in the graph, without
@@ -91,6 +97,8 @@ How a model decides:
   - term: LR, SVM
     in_name: \+ (LR|SVM)\b
     meaning: Logistic regression and the support vector machine, which are two linear classifiers.
+  - term: penalty
+    meaning: How strongly a linear model is kept from fitting its training documents too closely.
   - term: head
     meaning: A simple classifier that reads only the encoder's vector.
   - term: GNN

@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from docgraph.drafts import replacing
 from docgraph.errors import StorageError, UserError
 
-_NO_ROOM = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
+NO_ROOM = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
 _NEARLY_FULL = 2**16
 
 
@@ -35,7 +35,7 @@ def naming_a_full_disk(folder: Path) -> Iterator[None]:
     except StorageError:
         raise
     except Exception as error:
-        is_full = any(words in str(error) for words in _NO_ROOM)
+        is_full = any(words in str(error) for words in NO_ROOM)
         with suppress(OSError):
             is_full |= isinstance(error, OSError) and shutil.disk_usage(folder).free < _NEARLY_FULL
         if not is_full:

@@ -12,6 +12,7 @@ from huggingface_hub import constants, hf_hub_download, snapshot_download, try_t
 from huggingface_hub.errors import EntryNotFoundError
 from huggingface_hub.utils import disable_progress_bars
 
+from docgraph.cache.files import NO_ROOM
 from docgraph.errors import UserError
 from docgraph.models.encoder_files import FILES, POOLING_FILE
 
@@ -25,7 +26,7 @@ _OTHER_FILES = [
     "[0-9]_Dense/*",
 ]
 _WEIGHT_FILES = ("model*.safetensors", "pytorch_model*.bin")
-_DISK_FAULTS = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES)]
+_DISK_FAULTS = (*NO_ROOM, os.strerror(errno.EROFS), os.strerror(errno.EACCES))
 
 
 def _failure(name: str, error: Exception, otherwise: str) -> UserError:

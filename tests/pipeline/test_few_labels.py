@@ -118,6 +118,7 @@ def test_labels_that_cut_across_topics_are_not_spread(trial_of):
     by_topic, by_mood = (trial.chain.find(Spreading).guesses(trial.store, (Role.TRAIN,)) for trial in trials)
     assert len(by_topic[Role.UNLABELLED][0]) > 500
     assert not by_mood
+    assert trials[1].load_result().test
     for trial in trials:
         trial.result = trial.load_result()
     assert [any("no label was spread" in said for said in cautions(trial)) for trial in trials] == [
